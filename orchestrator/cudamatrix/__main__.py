@@ -1,0 +1,3 @@
+from cudamatrix.cli import main
+
+main()

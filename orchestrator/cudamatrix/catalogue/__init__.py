@@ -1,0 +1,1 @@
+"""Platforms, releases, components, layouts and hints, as rows of data."""

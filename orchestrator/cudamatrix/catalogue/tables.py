@@ -1,0 +1,108 @@
+"""Reads the catalogue's files into types."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import tomli
+
+KINDS = ("package", "runfile", "distro", "conda", "wheel", "windows")
+DEFAULT_PLATFORM = "debian-12"
+_FOLDER = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Platform:
+    name: str
+    image: str
+    python: str
+    gcc: int
+    compilers: Sequence[int]
+    recipe: str = "linux"
+    arch: str = "x86_64"
+    system: str = "linux"
+    origin: str | None = None
+    suite: str | None = None
+    repository: str | None = None
+    published: str | None = None
+    key: str | None = None
+    distro: str | None = None
+    kinds: Sequence[str] = ("package", "runfile", "distro", "conda", "wheel")
+    layouts: Mapping[str, str] = field(default_factory=lambda: {"package": "deb", "runfile": "runfile"})
+
+
+@dataclass(frozen=True)
+class Component:
+    name: str
+    wheels: Sequence[str]
+    conda: Sequence[str]
+    slices: Sequence[str]
+    deb: Sequence[str]
+    rpm: Sequence[str]
+    default: bool = False
+    needs: Sequence[str] = ()
+    distro: Sequence[str] = ()
+    headers: Sequence[str] = ()
+    libraries: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    gcc: int
+    release: str | None = None
+    assembled: bool = False
+    from_wheel: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Release:
+    name: str
+    wheels: Mapping[str, str] = field(default_factory=dict)  # extra -> "project==version"
+    runfile: str | None = None  # the x86-64 file's name
+    sha256: Mapping[str, str] = field(default_factory=dict)  # "x86_64" and "sbsa"
+
+
+def rows(name: str) -> dict[str, Any]:
+    return tomli.loads((_FOLDER / f"{name}.toml").read_text("utf-8"))
+
+
+@cache
+def platforms() -> dict[str, Platform]:
+    return {name: Platform(name, **row) for name, row in rows("platforms").items()}
+
+
+@cache
+def components() -> dict[str, Component]:
+    return {name: Component(name, **row) for name, row in rows("components").items()}
+
+
+@cache
+def series() -> dict[str, Series]:
+    return {name: Series(name, **row) for name, row in rows("series").items()}
+
+
+@cache
+def hints() -> dict[str, dict[str, str]]:
+    return rows("hints")
+
+
+@cache
+def _generated() -> Any:
+    return json.loads((_FOLDER / "releases.json").read_bytes())
+
+
+@cache
+def releases() -> dict[str, Release]:
+    """Oldest first."""
+    return {name: Release(name, **row) for name, row in _generated()["cuda"].items()}
+
+
+def cmake_versions() -> list[str]:
+    """The CMake wheels known when the catalogue was last refreshed, oldest first."""
+    return list(_generated()["cmake"])

@@ -1,0 +1,49 @@
+"""A cell, and the toolkit that its name stands for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+Fidelity = Literal["assembled", "vendor"]
+Stage = Literal["setup", "configure", "compile", "link", "check", "build"]
+
+AXES = ("build", "platform", "toolkit", "cmake", "hints")
+ABSENT = "-"  # the cmake of a cell without CMake, and the platform of a toolkit given as an image
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    """The five axes as written. A cell with a `skip` is listed, and never run."""
+
+    build: str
+    platform: str
+    toolkit: str
+    cmake: str
+    hints: str
+    skip: str | None = None
+
+    @property
+    def id(self) -> str:
+        return f"{self.build}/{self.platform}/{self.toolkit}/{self.cmake}/{self.hints}"
+
+
+@dataclass(frozen=True)
+class Toolkit:
+    """`KIND-VERSION` or a `[toolkit.NAME]` table, with its version resolved to a release."""
+
+    name: str
+    kind: str  # a kind of the catalogue, or "image"
+    release: str | None  # "12.8.1"; None for an image
+    root: str | None = None
+    without: tuple[str, ...] = ()
+    beside: tuple[Toolkit, ...] = ()
+    image: str | None = None
+    runfile: str | None = None  # a URL or an absolute path
+    sha256: str | None = None
+    key: str | None = None  # a URL or an absolute path
+
+    @property
+    def series(self) -> str:
+        """The release's major and minor, which name its folder and its packages."""
+        return ".".join((self.release or "").split(".")[:2])

@@ -1,0 +1,37 @@
+"""Every error that a user can meet, each with its exit code."""
+
+
+class CudamatrixError(Exception):
+    """Says what happened and where; `advice` says what to do next."""
+
+    exit_code = 3
+
+    def __init__(self, message: str, advice: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.advice = advice
+
+    def __str__(self) -> str:
+        return f"{self.message}\n{self.advice}" if self.advice else self.message
+
+
+class BadInput(CudamatrixError):
+    """A wrong flag, matrix, report or results file."""
+
+    exit_code = 2
+
+
+class Infrastructure(CudamatrixError):
+    """The engine, a download or the disk failed. Never the project's fault."""
+
+
+class EngineGone(Infrastructure):
+    """The engine does not answer."""
+
+
+class StepFailed(Infrastructure):
+    """A script that prepares an image or a volume exited with an error."""
+
+    def __init__(self, message: str, advice: str = "", *, output: str) -> None:
+        super().__init__(message, advice)
+        self.output = output

@@ -1,0 +1,90 @@
+"""results.json, schema 1. Fields are only ever added, each with a default."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from cudamatrix.model.cell import Fidelity, Stage
+
+Outcome = Literal["pass", "fail", "error", "skip"]
+
+
+class Record(BaseModel):
+    # Fields of a later release survive a merge or a report by this one.
+    model_config = ConfigDict(frozen=True, extra="allow", validate_by_name=True, serialize_by_alias=True)
+
+
+class Copy(Record):
+    """One place that a toolkit file was taken from."""
+
+    path: str
+    realpath: str
+    toolkit: str | None = None
+    via: str
+
+
+class Found(Copy):
+    others: list[Copy] = []
+
+
+class Resolved(Record):
+    toolkit: str | None = None
+    cmake: str | None = None
+
+
+class Result(Record):
+    id: str
+    build: str
+    platform: str
+    toolkit: str
+    cmake: str
+    hints: str
+    resolved: Resolved = Resolved()
+    fidelity: Fidelity | None = None
+    emulation: Literal["qemu", "wine"] | None = None
+    outcome: Outcome
+    as_expected: bool = True
+    cached: bool = False
+    seconds: float = 0.0
+    stage: Stage | None = None
+    cause: str | None = None
+    missing: str | None = None  # the file or program that a failed build could not find
+    command: str | None = None  # the command that failed
+    excerpt: str | None = None
+    reason: str | None = None  # of a skip, of an error, or of the [[expect]] rule that covers the cell
+    found: dict[str, Found] = {}
+    mixed: bool = False
+    image: str | None = None  # the id of the image that the cell ran in
+    artifacts: list[str] = []  # relative to results.json, like log
+    log: str | None = None
+
+
+class Shard(Record):
+    index: int  # from 1
+    count: int
+
+
+class Run(Record):
+    """What is needed to repeat a run, and to tell whether two shards belong together."""
+
+    cudamatrix: str | None = None
+    started: str | None = None  # ISO 8601, UTC
+    seconds: float = 0.0
+    matrix: str = "matrix.toml"  # the path as the user gave it
+    profile: str | None = None
+    fidelity: Fidelity = "assembled"
+    plan: str | None = None  # a digest of the matrix and of the cells selected, before sharding
+    shard: Shard | None = None
+    left_out: int = 0  # cells that a pairwise profile dropped
+    interrupted: bool = False
+    engine: str | None = None
+    sources: dict[str, str] = {}  # build -> digest of its source
+    images: dict[str, str] = {}  # platform -> image id
+
+
+class Results(Record):
+    schema_: Literal[1] = Field(1, alias="schema")
+    run: Run = Run()
+    cells: list[Result]
