@@ -1,0 +1,45 @@
+"""The output folder: what marks it, and how its files are reached and replaced."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from cudamatrix.model.errors import Infrastructure
+
+MARKER = ".cudamatrix-out"  # a folder that holds it is never part of a source copy
+RESULTS = "results.json"
+
+
+def inside(folder: Path, name: str) -> Path | None:
+    """Where `name` really leads, or None when `..`, a leading `/` or a link takes it out of `folder`."""
+    try:
+        root, path = Path(os.path.realpath(folder)), Path(os.path.realpath(folder / name))
+    except ValueError:  # a NUL, or a character that no file name can hold
+        return None
+    return path if not os.path.isabs(name) and root in path.parents else None
+
+
+def stored_file(folder: Path, name: str | None) -> Path | None:
+    """The regular file that a result's `log` or artifact names, if `folder` holds it."""
+    path = inside(folder, name) if name else None
+    return path if path and os.path.isfile(path) else None
+
+
+def replace_file(path: Path, pieces: Iterable[str]) -> None:
+    """Whatever stops the write, `path` is either as it was or whole."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("w", encoding="utf-8", newline="\n") as file:
+            file.writelines(pieces)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        advice = "Free some space, or choose another folder with --out."
+        raise Infrastructure(f"cannot write {path}: {error.strerror}", advice) from error
+    finally:
+        if os.path.exists(partial):
+            partial.unlink()

@@ -1,0 +1,69 @@
+"""Live bars for downloads, tasks and cells."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import rich.progress
+from rich.console import Console
+from rich.table import Column
+from rich.text import Text
+
+from cudamatrix.model.progress import Progress
+from cudamatrix.model.results import Result
+from cudamatrix.report.colour import STYLES
+from cudamatrix.report.status import describe, status_of, unexpected
+from cudamatrix.report.text import one_line, plain
+
+
+class _Amount(rich.progress.DownloadColumn):
+    def render(self, task: rich.progress.Task) -> Text:
+        if task.fields.get("cells"):
+            return Text(f"{task.completed:,.0f}/{task.total:,.0f}")
+        return super().render(task) if task.total or task.completed else Text()
+
+
+class Bars(Progress):
+    """Only notes and unexpected cells stay on the screen."""
+
+    def __init__(self, bars: rich.progress.Progress) -> None:
+        self._bars = bars
+        self._cells = bars.add_task("cells", total=0, visible=False, cells=True)
+        self._batches: list[int] = []
+
+    def note(self, text: str) -> None:
+        self._bars.console.print(Text(plain(text)), soft_wrap=True)
+
+    @contextmanager
+    def task(self, title: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+        task = self._bars.add_task(one_line(title), total=total)
+        try:
+            yield lambda done: self._bars.update(task, completed=done)
+        finally:
+            self._bars.remove_task(task)
+
+    def planned(self, cells: int) -> None:
+        self._batches.append(cells)
+        self._bars.update(self._cells, total=sum(self._batches), visible=True)
+
+    def finished(self, result: Result) -> None:
+        self._bars.advance(self._cells)
+        if unexpected(result) and not result.cached:
+            line = Text(one_line(f"{result.id} {describe(result)}"), STYLES[status_of(result)])
+            self._bars.console.print(line, soft_wrap=True)
+
+
+@contextmanager
+def live_bars() -> Iterator[Bars]:
+    title = Column(no_wrap=True, max_width=56)
+    with rich.progress.Progress(
+        rich.progress.TextColumn("{task.description}", markup=False, table_column=title),
+        rich.progress.BarColumn(bar_width=20),
+        _Amount(),
+        rich.progress.TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    ) as bars:
+        yield Bars(bars)

@@ -1,0 +1,57 @@
+"""Progress on stderr: a line for each event, and on a terminal live bars."""
+
+from __future__ import annotations
+
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from cudamatrix.model.progress import Progress
+from cudamatrix.model.results import Result
+from cudamatrix.report.colour import is_terminal
+from cudamatrix.report.status import describe
+from cudamatrix.report.text import one_line, plain
+
+
+class Lines(Progress):
+    """For a CI log or a pipe."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._planned = self._finished = 0
+
+    def note(self, text: str) -> None:
+        with self._lock:
+            print(plain(text), file=sys.stderr, flush=True)
+
+    @contextmanager
+    def task(self, title: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+        title, started = one_line(title), time.monotonic()
+        self.note(f"{title} ({total / 1e6:,.1f} MB) ..." if total else f"{title} ...")
+        yield lambda done: None
+        self.note(f"{title}: done in {time.monotonic() - started:.1f} s")
+
+    def planned(self, cells: int) -> None:
+        with self._lock:
+            self._planned += cells
+
+    def finished(self, result: Result) -> None:
+        with self._lock:
+            self._finished += 1
+            if not result.cached and result.outcome != "skip":
+                place = f"[{self._finished}/{max(self._planned, self._finished)}]"
+                line = f"{place} {result.id} {describe(result)}, {result.seconds:.1f} s"
+                print(one_line(line), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def terminal_progress() -> Iterator[Progress]:
+    if not is_terminal(sys.stderr):
+        yield Lines()
+        return
+    from cudamatrix.report.bars import live_bars  # rich takes longer to import than a cached rerun takes
+
+    with live_bars() as bars:
+        yield bars

@@ -1,0 +1,143 @@
+"""What a run prints when it ends."""
+
+from __future__ import annotations
+
+import sys
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from cudamatrix.model.diff import Diff
+from cudamatrix.model.folder import stored_file
+from cudamatrix.model.results import Result, Results, Run
+from cudamatrix.report import changes
+from cudamatrix.report.colour import STYLES, Paint, painter
+from cudamatrix.report.grid import WIDTH, grid
+from cudamatrix.report.rerun import rerun_command
+from cudamatrix.report.status import describe, grouped, headline, remarks, status_of, totals, unexpected
+from cudamatrix.report.text import count, listed, one_line, plain
+from cudamatrix.report.used import files_used, toolkits_used
+
+_NAMED = 5  # the cells that are named in a group which shares one reason
+_EXCERPT_LINES = 12
+
+
+def print_results(results: Results, folder: Path, diff: Diff | None = None) -> None:
+    paint, cells = painter(sys.stdout), results.cells
+    _print(
+        grid(cells, paint),
+        _files(cells, paint),
+        _mixed(cells, paint),
+        _skips(cells, paint),
+        *(
+            _cell(cell, results.run, folder, paint)
+            for cell in cells
+            if unexpected(cell) and cell.outcome != "error"
+        ),
+        _errors(results, folder, paint),
+        _changes(diff, paint) if diff else (),
+        _ending(results, folder, diff, paint),
+    )
+
+
+def print_diff(diff: Diff) -> None:
+    paint = painter(sys.stdout)
+    verdict = f"{count(len(diff.regressions), 'regression')}, {count(len(diff.changes), 'cell')} changed"
+    _print(_changes(diff, paint), [paint(verdict, "red" if diff.regressions else "green")])
+
+
+def _print(*paragraphs: Iterable[str]) -> None:
+    text = "\n\n".join(filter(None, ("\n".join(lines) for lines in paragraphs)))
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "replace").decode(encoding), flush=True)
+
+
+def _wrapped(text: str, first: str, rest: str) -> list[str]:
+    """Paths and ids stay whole, so that they can be copied."""
+    return textwrap.wrap(
+        one_line(text),
+        WIDTH,
+        initial_indent=first,
+        subsequent_indent=rest,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _files(cells: Sequence[Result], paint: Paint) -> Iterator[str]:
+    if used := files_used(cells):
+        yield paint("Files that the passing builds really used", "bold")
+    for toolkit, folders in used.items():
+        yield f"  {one_line(toolkit)}"
+        for folder, names in folders.items():
+            yield from _wrapped(f"{folder}/: {' '.join(names)}", "    ", "        ")
+
+
+def _mixed(cells: Sequence[Result], paint: Paint) -> Iterator[str]:
+    mixed = grouped((cell for cell in cells if cell.mixed), lambda cell: listed(toolkits_used(cell)))
+    for toolkits, here in mixed.items():
+        yield paint(one_line(f"{count(len(here), 'cell')} mixed {toolkits or 'two toolkits'}"), "yellow")
+        yield from _some_ids(here)
+
+
+def _skips(cells: Sequence[Result], paint: Paint) -> Iterator[str]:
+    skips = grouped((cell for cell in cells if cell.outcome == "skip"), lambda cell: cell.reason)
+    if skips:
+        yield paint("Skipped", "bold")
+    for reason, here in skips.items():
+        yield from _wrapped(f"{count(len(here), 'cell')}: {reason or 'no reason given'}", "  ", "    ")
+
+
+def _cell(cell: Result, run: Run, folder: Path, paint: Paint) -> Iterator[str]:
+    yield paint(one_line(cell.id), STYLES[status_of(cell)])
+    yield f"  {one_line(describe(cell))}"
+    yield from _wrapped(cell.reason or "", "  its [[expect]] rule: ", "    ")
+    yield from _quoted(cell.excerpt or "")
+    yield from _next_steps(cell, run, folder)
+
+
+def _errors(results: Results, folder: Path, paint: Paint) -> Iterator[str]:
+    errors = grouped((cell for cell in results.cells if cell.outcome == "error"), lambda cell: cell.reason)
+    for reason, here in errors.items():
+        yield paint(f"{count(len(here), 'cell')} ended in error, through no fault of the project", "magenta")
+        yield from _quoted(reason or "")
+        yield from _some_ids(here)
+        yield from _next_steps(here[0], results.run, folder)
+
+
+def _quoted(text: str) -> Iterator[str]:
+    # The bar also keeps a line that begins with "::" from being a command to GitHub's runner.
+    lines = plain(text).splitlines()
+    yield from (f"  | {line}" for line in lines[:_EXCERPT_LINES])
+    if len(lines) > _EXCERPT_LINES:
+        yield f"  | ... and {count(len(lines) - _EXCERPT_LINES, 'more line')}"
+
+
+def _next_steps(cell: Result, run: Run, folder: Path) -> Iterator[str]:
+    if cell.log and stored_file(folder, cell.log):
+        yield f"  log:   {one_line(str(folder / cell.log))}"
+    yield f"  rerun: {one_line(rerun_command(cell, run))}"
+
+
+def _some_ids(cells: Sequence[Result]) -> Iterator[str]:
+    yield from (f"  {one_line(cell.id)}" for cell in cells[:_NAMED])
+    if len(cells) > _NAMED:
+        yield f"  and {len(cells) - _NAMED:,} more"
+
+
+def _changes(diff: Diff, paint: Paint) -> Iterator[str]:
+    for title, groups in changes.sections(diff).items():
+        members = [change for group in groups.values() for change in group]
+        yield paint(f"{title} ({len(members):,})", "red" if members[0].regression else "bold")
+        for account, group in groups.items():
+            yield from (f"  {one_line(change.id)}" for change in group)
+            yield from (f"      {one_line(line)}" for line in account)
+    if diff.context:
+        yield paint("What else differed", "bold")
+        yield from (f"  {one_line(changes.context_line(each))}" for each in diff.context)
+
+
+def _ending(results: Results, folder: Path, diff: Diff | None, paint: Paint) -> Iterator[str]:
+    yield from _wrapped(totals(results), "", "  ")
+    yield from _wrapped(", ".join([*remarks(results), f"{results.run.seconds:,.1f} s"]), "", "  ")
+    yield paint(headline(results, diff), "bold") + f". Report: {one_line(str(folder / 'report.html'))}"

@@ -1,0 +1,76 @@
+"""Reads and writes results.json."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from cudamatrix.model.errors import BadInput
+from cudamatrix.model.folder import RESULTS, replace_file
+from cudamatrix.model.results import Results
+
+SCHEMA = 1
+MAX_BYTES = 2 << 30
+_ADVICE = f"Give the {RESULTS} that `cudamatrix run` wrote, or the folder that holds it."
+
+
+def locate(path: Path) -> Path:
+    """The results file that `path` means. Its logs and artifacts are relative to its parent."""
+    return path / RESULTS if path.is_dir() else path
+
+
+def read(path: Path) -> Results:
+    file = locate(path)
+    document = _parse(file)
+    _check_schema(file, document)
+    try:
+        results = Results.model_validate(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(map(str, first["loc"]))
+        raise BadInput(f"{file}: {key!r}: {first['msg']}", _ADVICE) from error
+    for cell, count in Counter(cell.id for cell in results.cells).most_common(1):
+        if count > 1:
+            raise BadInput(f"{file} has the cell {cell!r} {count} times", _ADVICE)
+    return results
+
+
+def write(results: Results, folder: Path) -> None:
+    replace_file(folder / RESULTS, _lines(results))
+
+
+def _parse(file: Path) -> Any:
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(MAX_BYTES) if file.stat().st_size < MAX_BYTES else None
+        if content is None:
+            raise BadInput(f"{file} is larger than the limit of {MAX_BYTES >> 30} GB", _ADVICE)
+        return json.loads(content)
+    except OSError as error:
+        raise BadInput(f"cannot read {file}: {error.strerror}", _ADVICE) from error
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{file} is not JSON: {error}", _ADVICE) from error
+
+
+def _check_schema(file: Path, document: Any) -> None:
+    schema = document.get("schema") if isinstance(document, dict) else None
+    if type(schema) is not int:
+        raise BadInput(f'{file} is not a results file: it has no "schema" number', _ADVICE)
+    if schema > SCHEMA:
+        raise BadInput(
+            f"{file} has schema {schema}, from a newer cudamatrix; this one reads schema {SCHEMA}",
+            "Upgrade: pip install --upgrade cudamatrix",
+        )
+
+
+def _lines(results: Results) -> Iterator[str]:
+    """A cell a line, so that the file is never whole in memory, and grep and diff work on it."""
+    yield json.dumps(results.model_dump(exclude={"cells"})).removesuffix("}") + ', "cells": ['
+    for index, cell in enumerate(results.cells):
+        yield (",\n" if index else "\n") + json.dumps(cell.model_dump())
+    yield "\n]}\n"
