@@ -1,0 +1,132 @@
+"""What a schema cannot tell: whether a matrix's names exist, and whether its tables agree."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+
+from cudamatrix.catalogue import tables
+from cudamatrix.model.cell import ABSENT, AXES
+from cudamatrix.model.errors import BadInput
+from cudamatrix.model.matrix import Axes, Expect, Matrix, Profile, When
+from cudamatrix.model.patterns import listed, matches
+from cudamatrix.plan.axes import Grid, check_pattern, check_value, grids, is_image
+from cudamatrix.plan.mistakes import at, nearest, quoted, require, suggestion
+from cudamatrix.plan.toolkits import toolkit_of
+
+MOST_CELLS = 1_000_000
+PLACEHOLDERS = ("root", "bin", "lib", "version", "sep", "PATH", "image_libraries")
+
+
+def check(matrix: Matrix) -> None:
+    _check_size(matrix)
+    for name in matrix.tables.toolkit:
+        toolkit_of(matrix, name)
+    _check_hints(matrix)
+    _check_axes(matrix, matrix.tables.matrix, "matrix")
+    _check_builds(matrix)
+    for name, profile in matrix.tables.profile.items():
+        _check_profile(matrix, name, profile)
+    for number, exclude in enumerate(matrix.tables.exclude):
+        _check_when(matrix, exclude.when, "exclude", number)
+    _check_expectations(matrix)
+
+
+def _check_size(matrix: Matrix) -> None:
+    profiles = {("profile", name): profile for name, profile in matrix.tables.profile.items()}
+    for key, profile in [(("matrix",), None), *profiles.items()]:
+        with at(*key):
+            if (cells := sum(_size(matrix, grid) for grid in grids(matrix, profile))) > MOST_CELLS:
+                raise BadInput(
+                    f"makes {cells:,} cells, and the limit is {MOST_CELLS:,}",
+                    "Shorten an axis, or split the builds over several files.",
+                )
+
+
+def _size(matrix: Matrix, grid: Grid) -> int:
+    installs = sum(1 if is_image(matrix, toolkit) else len(grid.platform) for toolkit in grid.toolkit)
+    return installs * len(grid.cmake) * len(grid.hints)
+
+
+def _check_hints(matrix: Matrix) -> None:
+    for name, hints in matrix.tables.hints.items():
+        with at("hints", name):
+            if name in tables.hints():
+                raise BadInput(f"{quoted(name)} is built in", "Give your hints another name.")
+        for variable, value in hints.env.items():
+            with at("hints", name, "env", variable):
+                _check_placeholders(value)
+
+
+def _check_placeholders(value: str) -> None:
+    if re.search(r"\$PATH\b", value):
+        raise BadInput("$PATH is not expanded: no shell reads this value", "Did you mean '{PATH}'?")
+    for token in re.finditer(r"(\$?)\{([\w -]+)\}", value):
+        dollar, word = token.groups()
+        if word in PLACEHOLDERS:
+            meant = word if dollar else None
+        else:
+            meant = None if dollar else nearest(word, PLACEHOLDERS, cutoff=0.7)
+        if meant:
+            raise BadInput(f"unknown placeholder {quoted(token[0])}", f"Did you mean '{{{meant}}}'?")
+
+
+def _check_axes(matrix: Matrix, axes: Axes, *key: str) -> None:
+    for axis in Axes.model_fields:
+        with at(*key, axis):
+            for value, count in Counter(getattr(axes, axis)).items():
+                check_value(matrix, axis, value)
+                if count > 1:
+                    raise BadInput(f"{quoted(value)} is listed {count} times", "List each value once.")
+
+
+def _check_builds(matrix: Matrix) -> None:
+    for name, build in matrix.tables.build.items():
+        with at("matrix", "toolkit"):
+            if not (build.toolkit or matrix.tables.matrix.toolkit):
+                raise BadInput("is missing", 'Add one under [matrix], such as toolkit = ["package-12.8"].')
+        _check_axes(matrix, build, "build", name)
+        with at("build", name, "components"):
+            for component in build.components:
+                require("component", component, tables.components())
+
+
+def _check_profile(matrix: Matrix, name: str, profile: Profile) -> None:
+    _check_axes(matrix, profile, "profile", name)
+    with at("profile", name, "build"):
+        for pattern in profile.build or ():
+            check_pattern(matrix, "build", pattern)
+            if not any(matches([pattern], build) for build in matrix.tables.build):
+                raise BadInput(
+                    f"{quoted(pattern)} matches no build", suggestion(pattern, matrix.tables.build)
+                )
+
+
+def _check_when(matrix: Matrix, when: When, *key: str | int) -> None:
+    for axis in AXES:
+        patterns = getattr(when, axis)
+        with at(*key, "when", axis):
+            if patterns == []:
+                raise BadInput(
+                    "an empty list matches no cell",
+                    f"Leave the key out to match every cell. '{ABSENT}' matches a cell with no CMake.",
+                )
+            for pattern in listed(patterns):
+                check_pattern(matrix, axis, pattern)
+
+
+def _check_expectations(matrix: Matrix) -> None:
+    rules = matrix.tables.expect
+    causes = tables.rows("causes") if any(rule.cause is not None for rule in rules) else {}
+    for number, rule in enumerate(rules):
+        _check_when(matrix, rule.when, "expect", number)
+        with at("expect", number):
+            _check_outcome(rule)
+        if rule.cause is not None:
+            with at("expect", number, "cause"):
+                require("cause", rule.cause, causes)
+
+
+def _check_outcome(rule: Expect) -> None:
+    if rule.outcome == "pass" and (given := sorted(rule.model_fields_set & {"cause", "stage", "match"})):
+        raise BadInput(f"a cell that passes has no {given[0]}", f"Remove {given[0]}, or expect 'fail'.")

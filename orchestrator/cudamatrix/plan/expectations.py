@@ -1,0 +1,44 @@
+"""Holds a result against the matrix's [[expect]] rules."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cache
+
+from cudamatrix.model.matrix import Expect, When
+from cudamatrix.model.patterns import matches
+from cudamatrix.model.results import Result
+
+
+def judge(result: Result, rules: Sequence[Expect], log: Callable[[], str]) -> Result:
+    """Sets `as_expected`, and `reason` where a rule covers the cell. Reads the log once at most."""
+    if result.outcome in ("error", "skip"):
+        return result.model_copy(update={"as_expected": result.outcome == "skip"})
+    covering = [rule for rule in rules if _covers(rule.when, result)]
+    decisive = covering[-1] if covering else None
+    if decisive is None or decisive.outcome == "pass":
+        as_expected = result.outcome == "pass"
+    else:
+        read = cache(log)
+        agreeing = next((rule for rule in reversed(covering) if _foresaw(rule, result, read)), None)
+        as_expected, decisive = agreeing is not None, agreeing or decisive
+    return result.model_copy(update={"as_expected": as_expected, "reason": decisive and decisive.reason})
+
+
+def _covers(when: When, result: Result) -> bool:
+    return (
+        matches(when.build, result.build)
+        and matches(when.platform, result.platform)
+        and matches(when.toolkit, result.toolkit, result.resolved.toolkit)
+        and matches(when.cmake, result.cmake, result.resolved.cmake)
+        and matches(when.hints, result.hints)
+    )
+
+
+def _foresaw(rule: Expect, result: Result, log: Callable[[], str]) -> bool:
+    return (
+        rule.outcome == result.outcome == "fail"
+        and rule.cause in (None, result.cause)
+        and rule.stage in (None, result.stage)
+        and (rule.match is None or rule.match in log())
+    )

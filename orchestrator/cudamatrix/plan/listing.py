@@ -1,0 +1,32 @@
+"""Cells as the lines that `list` prints."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from cudamatrix.model.cell import AXES, Cell
+
+
+def as_text(cells: Iterable[Cell]) -> Iterator[str]:
+    for cell in cells:
+        yield f"{cell.id}\n" if cell.skip is None else f"{cell.id}  skip: {_one_line(cell.skip)}\n"
+
+
+def as_json(cells: Iterable[Cell]) -> Iterator[str]:
+    """One list, with a cell on each line."""
+    yield "["
+    for number, cell in enumerate(cells):
+        record = {"id": cell.id} | {axis: getattr(cell, axis) for axis in AXES}
+        if cell.skip is not None:
+            record["reason"] = cell.skip
+        yield f"{',' if number else ''}\n  {json.dumps(record)}"
+    yield "\n]\n"
+
+
+@cache
+def _one_line(reason: str) -> str:
+    return "".join(
+        letter if letter.isprintable() else repr(letter)[1:-1] for letter in " ".join(reason.split())
+    )

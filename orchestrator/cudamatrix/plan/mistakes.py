@@ -1,0 +1,58 @@
+"""How a mistake in a matrix or a selector is worded: where it is, and the nearest right spelling."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+from cudamatrix.model.errors import BadInput
+
+_LONGEST = 100
+_MOST_CHOICES = 30
+
+
+def quoted(text: str) -> str:
+    """A user's text, short and with its control characters escaped."""
+    return repr(text if len(text) <= _LONGEST else f"{text[:_LONGEST]}...")
+
+
+def dotted(*key: str | int) -> str:
+    """A key as TOML spells it, such as `build.mylib.run`. Items of a list count from 1: `expect[2].when`."""
+    return "".join(
+        f"[{part + 1}]"
+        if isinstance(part, int)
+        else "." + (part if re.fullmatch(r"[\w-]{1,100}", part) else quoted(part))
+        for part in key
+    ).removeprefix(".")
+
+
+@contextmanager
+def at(*key: str | int) -> Iterator[None]:
+    """Puts the key before the message of any BadInput."""
+    try:
+        yield
+    except BadInput as error:
+        raise BadInput(f"{dotted(*key)}: {error.message}", error.advice) from None
+
+
+def nearest(word: str, choices: Collection[str], cutoff: float = 0.6) -> str | None:
+    from difflib import get_close_matches
+
+    folded = {choice.lower(): choice for choice in choices}
+    close = get_close_matches(word[:_LONGEST].lower(), folded, n=1, cutoff=cutoff)
+    return folded[close[0]] if close else None
+
+
+def suggestion(word: str, choices: Collection[str]) -> str:
+    if close := nearest(word, choices):
+        return f"Did you mean {close!r}?"
+    if not choices:
+        return "The matrix defines none."
+    more = ", ..." if len(choices) > _MOST_CHOICES else "."
+    return f"Choose from {', '.join(list(choices)[:_MOST_CHOICES])}{more}"
+
+
+def require(what: str, word: str, choices: Collection[str]) -> None:
+    if word not in choices:
+        raise BadInput(f"unknown {what} {quoted(word)}", suggestion(word, choices))

@@ -1,0 +1,127 @@
+"""Turns TOML into tables, and pydantic's complaints into the words of TOML."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from cudamatrix.model import matrix
+from cudamatrix.model.errors import BadInput
+from cudamatrix.plan.mistakes import dotted, nearest, quoted, suggestion
+
+_Key = Sequence[str | int]
+_TABLES: dict[str | int, type[matrix.Table]] = {
+    "matrix": matrix.Axes,
+    "build": matrix.Build,
+    "hints": matrix.Hints,
+    "toolkit": matrix.ToolkitTable,
+    "profile": matrix.Profile,
+    "exclude": matrix.Exclude,
+    "expect": matrix.Expect,
+}
+_WANTED = {
+    "string_type": "text in quotes",
+    "list_type": "a list",
+    "dict_type": "a table",
+    "model_type": "a table",
+    "bool_type": "true or false",
+    "int_type": "a whole number",
+}
+
+
+def tables_of(document: dict[str, Any]) -> matrix.Tables:
+    try:
+        return matrix.Tables.model_validate(document)
+    except ValidationError as error:
+        problems = [(_key_of(each, document), each) for each in error.errors(include_url=False)]
+    key, problem = min(problems, key=lambda each: _rank(*each))
+    message, advice = _describe(key, problem)
+    raise BadInput(f"{dotted(*key)}: {message}", advice)
+
+
+def _key_of(problem: ErrorDetails, document: Any) -> _Key:
+    """Pydantic's location, less the names that it gives to the members of a union."""
+    key: list[str | int] = []
+    for part in problem["loc"]:
+        if (isinstance(document, dict) and part in document) or (
+            isinstance(document, list) and isinstance(part, int)
+        ):
+            key.append(part)
+            document = document[part]
+    return [*key, problem["loc"][-1]] if problem["type"] == "missing" else key
+
+
+def _rank(key: _Key, problem: ErrorDetails) -> tuple[int, int]:
+    """A misspelt key explains a missing one. Of a union's complaints, the deepest is of the member meant."""
+    if problem["type"] == "extra_forbidden":
+        return (2 if key[-1] in _keys_beside(key) else 0), 0
+    return (1, 0) if problem["type"] == "missing" and "source" in key[2:3] else (1, -len(key))
+
+
+def _keys_beside(key: _Key) -> list[str]:
+    if len(key) == 1:
+        return list(matrix.Tables.model_fields)
+    if len(key) == 4 and key[2] == "source":
+        return [*matrix.GitSource.model_fields, *matrix.SdistSource.model_fields]
+    return list((matrix.When if len(key) == 4 else _TABLES[key[0]]).model_fields)
+
+
+def _describe(key: _Key, problem: ErrorDetails) -> tuple[str, str]:
+    kind, value, context = problem["type"], problem["input"], problem.get("ctx", {})
+    if kind in _WANTED:
+        return f"must be {_WANTED[kind]}, not {_shown(value)}", _retyping(key, kind, value)
+    match kind:
+        case "extra_forbidden":
+            return "unknown key", _respelling(key)
+        case "missing":
+            return "is missing", "Add it. `cudamatrix init` writes a first matrix."
+        case "value_error":
+            return f"{_shown(value)} is not allowed here", f"It must be {context['error']}."
+        case "literal_error":
+            return f"{_shown(value)} is not allowed here", suggestion(
+                str(value), re.findall(r"'(\w+)'", context["expected"])
+            )
+        case "too_short":
+            return "is empty", "Give it at least one entry."
+        case "too_long":
+            return f"has {context['actual_length']:,} entries", f"The limit is {context['max_length']:,}."
+    return f"{_shown(value)} is not allowed here", f"{problem['msg'].replace('Input', 'It')}."
+
+
+def _respelling(key: _Key) -> str:
+    word, choices = str(key[-1]), _keys_beside(key)
+    if word in choices:
+        return "A source is either { git, ref } or { sdist }."
+    if len(key) == 3 and isinstance(key[1], str) and word[:1].isdigit():
+        return f"A name with a dot needs quotes: [{dotted(key[0], f'{key[1]}.{word}')}]."
+    homes = [name for name, table in _TABLES.items() if word in table.model_fields]
+    if homes and not nearest(word, choices, cutoff=0.8):
+        return f"It belongs in another table: {' or '.join(map(str, homes))}."
+    return suggestion(word, choices)
+
+
+def _retyping(key: _Key, kind: str, value: object) -> str:
+    if kind == "string_type" and isinstance(value, int | Decimal):
+        return f'Quote it: "{_shown(value)}".'
+    if kind == "list_type" and isinstance(value, str | int | Decimal):
+        return f"Put it in a list, quoted: [{quoted(str(value))}]."
+    if kind in ("bool_type", "int_type") and isinstance(value, str):
+        return "Write it without quotes or a unit."
+    if key[0] in ("exclude", "expect"):
+        return f"A rule begins with [[{key[0]}]], and has when = {{ AXIS = PATTERN }}."
+    if key[0] != "matrix" and len(key) <= 2:
+        return f"Each one is a table with a name: [{key[0]}.NAME]."
+    return "`cudamatrix schema` describes every key."
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, dict | list):
+        return "a table" if isinstance(value, dict) else "a list"
+    if isinstance(value, int) and value.bit_length() > 64:
+        return "a number this large"
+    return quoted(value) if isinstance(value, str) else str(value).lower()[:100]
