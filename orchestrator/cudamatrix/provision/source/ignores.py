@@ -1,0 +1,90 @@
+"""What a repository tracks and what its .gitignore files leave out, with or without git."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from cudamatrix.model.progress import Progress
+from cudamatrix.provision.depot import fingerprint
+from cudamatrix.provision.source import git
+
+
+@dataclass(frozen=True)
+class Ignores:
+    """The rules in force in one folder. Paths are absolute, and a folder's ends in "/"."""
+
+    top: str = ""
+    tracked: frozenset[str] = frozenset()  # relative to `top`, folders included
+    specs: tuple[tuple[str, GitIgnoreSpec], ...] = ()  # each with its folder, the innermost first
+
+    def tracks(self, path: str) -> bool:
+        return path[len(self.top) :].rstrip("/") in self.tracked
+
+    def ignores(self, path: str) -> bool:
+        for folder, spec in self.specs:
+            if (verdict := _verdict(spec, path[len(folder) :])) is not None:
+                return verdict
+        return False
+
+    def reading(self, file: Path, folder: str) -> Ignores:
+        if file.is_symlink() or not file.is_file():
+            return self
+        return replace(self, specs=((folder, _compiled(file.read_bytes())), *self.specs))
+
+
+def of_repository(top: Path, progress: Progress) -> Ignores:
+    own, shared = git.private_folders(top)
+    index, prefix = own / "index", os.path.join(top, "")
+    tracked = _tracked(top, fingerprint(index.stat()), progress) if index.exists() else frozenset()
+    return Ignores(prefix, tracked).reading(shared / "info" / "exclude", prefix)
+
+
+def above(root: Path, progress: Progress) -> Ignores:
+    """The rules that `root` inherits. One that its repository ignores as a whole was still asked for."""
+    top = git.top_of(root)
+    if top is None or top == root:
+        return Ignores()
+    rules, folder = of_repository(top, progress), top
+    for name in root.relative_to(top).parts:
+        rules = rules.reading(folder / ".gitignore", os.path.join(folder, ""))
+        folder /= name
+        if rules.ignores(f"{folder}/"):
+            return replace(rules, specs=())
+    return rules
+
+
+@lru_cache(maxsize=16)
+def _tracked(top: Path, index_fingerprint: str, progress: Progress) -> frozenset[str]:
+    try:
+        names = set(git.git(top, "ls-files", "-z").split("\0"))
+    except git.GitFailed as error:
+        progress.note(f"{top} is copied by its .gitignore files alone, and without its tags: {error.message}")
+        return frozenset()
+    folders = names
+    while folders := {name.rpartition("/")[0] for name in folders} - names:
+        names |= folders
+    return frozenset(names)
+
+
+@lru_cache(maxsize=256)
+def _compiled(text: bytes) -> GitIgnoreSpec:
+    return GitIgnoreSpec.from_lines(
+        filter(_is_pattern, os.fsdecode(text).removeprefix("\ufeff").splitlines())
+    )
+
+
+def _is_pattern(line: str) -> bool:
+    """git passes over a malformed line, where pathspec raises."""
+    try:
+        return any(pattern.include is not None for pattern in GitIgnoreSpec.from_lines([line]).patterns)
+    except ValueError:
+        return False
+
+
+def _verdict(spec: GitIgnoreSpec, name: str) -> bool | None:
+    return spec.check_file(name).include
