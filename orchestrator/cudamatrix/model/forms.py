@@ -42,12 +42,15 @@ Name = Annotated[
 Text = Annotated[str, Form(r"[^\x00]*", "text without a NUL byte")]
 Words = Annotated[str, Form(r"(?=\s*\S)[^\x00]+", "text that is not blank and has no NUL byte")]
 Line = Annotated[str, Form(_LINE, "one line of text, not empty and without control characters")]
+Folder = Annotated[
+    str, Form(rf"(?!\w+://|git@){_LINE}", "a folder's path, { git = URL } or { sdist = REQUIREMENT }")
+]
 Operand = Annotated[str, Form(rf"(?![\s-]){_LINE}", "one line of text that begins with no - and no space")]
 Inside = Annotated[
-    str, Form(rf"(?!/){_NO_PARENT}{_LINE}", "a path that stays inside the source: relative, and without ..")
+    str, Form(rf"(?!/){_NO_PARENT}{_LINE}", "a path that stays inside the source: relative, and with no '..'")
 ]
 Root = Annotated[
-    str, Form(rf"{_NO_PARENT}/[^\x00-\x1f\x7f:]*", "an absolute path without .., a colon or a line break")
+    str, Form(rf"{_NO_PARENT}/[^\x00-\x1f\x7f:]*", "an absolute path with no '..', colon or line break")
 ]
 Location = Annotated[str, Form(rf"(?=https?://|(?!\w+://)){_LINE}", "an http or https URL, or a path")]
 Variable = Annotated[

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
 
 from cudamatrix.model import forms
 from cudamatrix.model.cell import Stage
+
+_WHEN = 'The cells that the rule covers, such as { toolkit = "wheel-*" }.'
 
 
 class Table(BaseModel):
@@ -51,10 +53,25 @@ class SdistSource(Table):
     sdist: forms.Operand = Field(description="A requirement, such as pycuda==2026.1, or an archive's path.")
 
 
+def _source_tag(source: object) -> str:
+    """Picks one member of the union, so that a mistake draws one complaint and not three."""
+    if isinstance(source, dict):
+        return "SdistSource" if "sdist" in source else "GitSource"
+    return type(source).__name__ if isinstance(source, Table) else "folder"
+
+
+Source = Annotated[
+    Annotated[forms.Folder, Tag("folder")]
+    | Annotated[GitSource, Tag("GitSource")]
+    | Annotated[SdistSource, Tag("SdistSource")],
+    Discriminator(_source_tag),
+]
+
+
 class Build(Axes):
     """A source tree and its commands. An axis given here overrides [matrix] and the profile."""
 
-    source: forms.Line | GitSource | SdistSource = Field(
+    source: Source = Field(
         default=".", description="A folder relative to this file, { git, ref } or { sdist }."
     )
     files: list[forms.Line] = Field(default=[], description="Copy only these; gitignore-style patterns.")
@@ -105,14 +122,14 @@ class When(Table):
 class Exclude(Table):
     """Cells that are skipped."""
 
-    when: When
+    when: When = Field(description=_WHEN)
     reason: forms.Words = Field(description="Shown with each skipped cell.")
 
 
 class Expect(Table):
     """Cells that are known to fail. One that passes against its rule is reported too."""
 
-    when: When
+    when: When = Field(description=_WHEN)
     outcome: Literal["pass", "fail"] = Field(
         default="fail", description="pass makes an exception to earlier rules."
     )
@@ -125,8 +142,8 @@ class Expect(Table):
 class Tables(Table):
     """What cudamatrix builds, against which CUDA installs, and what it should expect."""
 
-    matrix: Axes
-    build: dict[forms.Name, Build] = Field(min_length=1)
+    matrix: Axes = Field(description="The axes: a [matrix] table with at least toolkit.")
+    build: dict[forms.Name, Build] = Field(min_length=1, description="A [build.NAME] table for each build.")
     hints: dict[forms.Name, Hints] = {}
     toolkit: dict[forms.Name, ToolkitTable] = {}
     profile: dict[forms.Name, Profile] = Field(default={}, max_length=100)

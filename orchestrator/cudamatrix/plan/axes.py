@@ -74,6 +74,12 @@ def check_pattern(matrix: Matrix, axis: str, pattern: str) -> None:
     """Refuses a malformed specifier, and a literal that no cell could ever have."""
     if is_specifier(pattern):
         _check_specifier(axis, pattern)
+    elif re.search(r"[\s,|{/]", pattern):
+        raise BadInput(
+            f"{quoted(pattern)} is not one name or glob", "For several, use a list or repeat the selector."
+        )
+    elif axis == "toolkit" and pattern in tables.KINDS and pattern not in matrix.tables.toolkit:
+        raise BadInput(f"{quoted(pattern)} is a kind, not a toolkit", f"Did you mean '{pattern}-*'?")
     elif not (is_glob(pattern) or _is_special(axis, pattern)):
         check_value(matrix, axis, pattern)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from itertools import accumulate
 
 from cudamatrix.catalogue import tables
 from cudamatrix.model.cell import ABSENT, AXES
@@ -36,9 +37,10 @@ def _check_size(matrix: Matrix) -> None:
     profiles = {("profile", name): profile for name, profile in matrix.tables.profile.items()}
     for key, profile in [(("matrix",), None), *profiles.items()]:
         with at(*key):
-            if (cells := sum(_size(matrix, grid) for grid in grids(matrix, profile))) > MOST_CELLS:
+            sizes = accumulate(_size(matrix, grid) for grid in grids(matrix, profile))
+            if any(cells > MOST_CELLS for cells in sizes):
                 raise BadInput(
-                    f"makes {cells:,} cells, and the limit is {MOST_CELLS:,}",
+                    f"makes more cells than the limit of {MOST_CELLS:,}",
                     "Shorten an axis, or split the builds over several files.",
                 )
 
@@ -89,6 +91,22 @@ def _check_builds(matrix: Matrix) -> None:
         with at("build", name, "components"):
             for component in build.components:
                 require("component", component, tables.components())
+        with at("build", name, "files"):
+            for pattern in build.files:
+                _check_gitignore(pattern)
+
+
+def _check_gitignore(pattern: str) -> None:
+    # Nothing else can be malformed, and importing pathspec would slow every `list`.
+    if re.search(r"[!\[\\]", pattern):
+        from pathspec import GitIgnoreSpec
+
+        try:
+            GitIgnoreSpec.from_lines([pattern])
+        except (ValueError, re.error):
+            raise BadInput(
+                f"{quoted(pattern)} is not a gitignore pattern", "Check its !, brackets and backslashes."
+            ) from None
 
 
 def _check_profile(matrix: Matrix, name: str, profile: Profile) -> None:

@@ -56,6 +56,6 @@ def _parse(text: str) -> dict[str, Any]:
             f"Mend {quoted(line)}. Text and versions go in straight quotes.",
         ) from None
     except RecursionError:
-        raise BadInput("is nested too deeply", "The limit is 5 levels, which no key goes beyond.") from None
+        raise BadInput("is nested too deeply", "No key of a matrix is more than 5 levels deep.") from None
     except (ValueError, ArithmeticError):
         raise BadInput("holds a number that is too large", "Put it in quotes if it is text.") from None

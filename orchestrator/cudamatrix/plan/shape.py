@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from pydantic import ValidationError
+from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from cudamatrix.model import matrix
@@ -48,27 +49,27 @@ def _key_of(problem: ErrorDetails, document: Any) -> _Key:
     """Pydantic's location, less the names that it gives to the members of a union."""
     key: list[str | int] = []
     for part in problem["loc"]:
-        if (isinstance(document, dict) and part in document) or (
-            isinstance(document, list) and isinstance(part, int)
-        ):
+        if isinstance(document, dict) and part not in document:
+            continue
+        if isinstance(document, dict) or isinstance(part, int):
             key.append(part)
             document = document[part]
     return [*key, problem["loc"][-1]] if problem["type"] == "missing" else key
 
 
-def _rank(key: _Key, problem: ErrorDetails) -> tuple[int, int]:
+def _rank(key: _Key, problem: ErrorDetails) -> tuple[bool, int]:
     """A misspelt key explains a missing one. Of a union's complaints, the deepest is of the member meant."""
-    if problem["type"] == "extra_forbidden":
-        return (2 if key[-1] in _keys_beside(key) else 0), 0
-    return (1, 0) if problem["type"] == "missing" and "source" in key[2:3] else (1, -len(key))
+    return problem["type"] != "extra_forbidden", -len(key)
 
 
-def _keys_beside(key: _Key) -> list[str]:
+def _fields_beside(key: _Key) -> dict[str, FieldInfo]:
     if len(key) == 1:
-        return list(matrix.Tables.model_fields)
-    if len(key) == 4 and key[2] == "source":
-        return [*matrix.GitSource.model_fields, *matrix.SdistSource.model_fields]
-    return list((matrix.When if len(key) == 4 else _TABLES[key[0]]).model_fields)
+        return matrix.Tables.model_fields
+    if len(key) <= 3:
+        return _TABLES[key[0]].model_fields
+    if key[2] == "when":
+        return matrix.When.model_fields
+    return matrix.GitSource.model_fields | matrix.SdistSource.model_fields
 
 
 def _describe(key: _Key, problem: ErrorDetails) -> tuple[str, str]:
@@ -79,7 +80,7 @@ def _describe(key: _Key, problem: ErrorDetails) -> tuple[str, str]:
         case "extra_forbidden":
             return "unknown key", _respelling(key)
         case "missing":
-            return "is missing", "Add it. `cudamatrix init` writes a first matrix."
+            return "is missing", f"Add it. {_fields_beside(key)[str(key[-1])].description}"
         case "value_error":
             return f"{_shown(value)} is not allowed here", f"It must be {context['error']}."
         case "literal_error":
@@ -94,14 +95,18 @@ def _describe(key: _Key, problem: ErrorDetails) -> tuple[str, str]:
 
 
 def _respelling(key: _Key) -> str:
-    word, choices = str(key[-1]), _keys_beside(key)
+    word, choices = str(key[-1]), _fields_beside(key)
     if word in choices:
         return "A source is either { git, ref } or { sdist }."
     if len(key) == 3 and isinstance(key[1], str) and word[:1].isdigit():
         return f"A name with a dot needs quotes: [{dotted(key[0], f'{key[1]}.{word}')}]."
-    homes = [name for name, table in _TABLES.items() if word in table.model_fields]
-    if homes and not nearest(word, choices, cutoff=0.8):
-        return f"It belongs in another table: {' or '.join(map(str, homes))}."
+    if not nearest(word, choices, cutoff=0.8):
+        if key[0] == "hints":
+            return "Variables go in env = { NAME = VALUE }."
+        if "when" in choices and word in matrix.When.model_fields:
+            return f"It goes in when = {{ {word} = PATTERN }}."
+        if homes := [str(name) for name, table in _TABLES.items() if word in table.model_fields]:
+            return f"It belongs in another table: {' or '.join(homes)}."
     return suggestion(word, choices)
 
 
@@ -109,7 +114,7 @@ def _retyping(key: _Key, kind: str, value: object) -> str:
     if kind == "string_type" and isinstance(value, int | Decimal):
         return f'Quote it: "{_shown(value)}".'
     if kind == "list_type" and isinstance(value, str | int | Decimal):
-        return f"Put it in a list, quoted: [{quoted(str(value))}]."
+        return f"Put it in a list, quoted: [{quoted(value if isinstance(value, str) else _shown(value))}]."
     if kind in ("bool_type", "int_type") and isinstance(value, str):
         return "Write it without quotes or a unit."
     if key[0] in ("exclude", "expect"):

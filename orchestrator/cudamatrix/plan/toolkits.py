@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import combinations
 from pathlib import PurePosixPath
@@ -12,7 +13,7 @@ from cudamatrix.catalogue import availability, tables
 from cudamatrix.model.cell import Toolkit
 from cudamatrix.model.errors import BadInput
 from cudamatrix.model.matrix import Matrix, ToolkitTable
-from cudamatrix.plan.mistakes import at, quoted, require, suggestion
+from cudamatrix.plan.mistakes import at, nearest, quoted, require
 
 _KIND_VERSION = re.compile(rf"({'|'.join(tables.KINDS)})-([0-9]+(?:\.[0-9]+)*)")
 _KINDS_TAKING = {
@@ -27,14 +28,14 @@ _ONE_AT_MOST = ("conda", "wheel", "distro")
 _SHARED_FOLDER = (
     r"/(home|media|mnt|opt|root|srv|var|usr(/local)?(/(s?bin|include|lib(64|exec)?|share|src))?)?"
 )
-_SYSTEM_TREE = r"/(s?bin|boot|dev|etc|lib(64)?|proc|run|src|sys|tmp)(/.*)?"
+_SYSTEM_TREE = r"/(s?bin|boot|dev|etc|lib(64)?|opt/venv|proc|run|src|sys|tmp)(/.*)?"
 
 
 def toolkit_of(matrix: Matrix, name: str) -> Toolkit:
     """What `KIND-VERSION`, or the name of a `[toolkit.NAME]`, stands for."""
     table = matrix.tables.toolkit.get(name)
     if table is None:
-        return _published(name, *matrix.tables.toolkit)
+        return _published(name, matrix.tables.toolkit)
     toolkit = _defined(matrix, name, table)
     with at("toolkit", name, "beside"):
         toolkit = replace(toolkit, beside=tuple(_neighbour(matrix, other) for other in table.beside))
@@ -42,13 +43,14 @@ def toolkit_of(matrix: Matrix, name: str) -> Toolkit:
     return toolkit
 
 
-def _published(name: str, *defined: str) -> Toolkit:
+def _published(name: str, defined: Iterable[str] = ()) -> Toolkit:
     if not (parts := _KIND_VERSION.fullmatch(name)):
-        known = [f"{kind}-{version}" for kind in tables.KINDS for version in _series(kind)[::-1]]
+        known = [f"{kind}-{version}" for kind in tables.KINDS for version in _series(kind)]
+        close = nearest(name, [*defined, *known])
         raise BadInput(
             f"unknown toolkit {quoted(name)}",
-            f"{suggestion(name, [*defined, *known])}\n"
-            f"A toolkit is KIND-VERSION or a [toolkit.NAME]. The kinds are {', '.join(tables.KINDS)}.",
+            (f"Did you mean {close!r}? " if close else "")
+            + f"A toolkit is KIND-VERSION or a [toolkit.NAME]. The kinds are {', '.join(tables.KINDS)}.",
         )
     kind, version = parts.groups()
     releases = availability.versions(kind)
@@ -141,7 +143,7 @@ def _location(matrix: Matrix, written: str) -> str:
 def _neighbour(matrix: Matrix, name: str) -> Toolkit:
     table = matrix.tables.toolkit.get(name)
     if table is None:
-        return _published(name, *matrix.tables.toolkit)
+        return _published(name, matrix.tables.toolkit)
     if table.image:
         raise BadInput(f"{quoted(name)} is an image", "An image cannot be installed beside another toolkit.")
     if table.beside:
