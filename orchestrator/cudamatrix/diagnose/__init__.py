@@ -1,0 +1,1 @@
+"""From a failed cell's log, or a bug report, to its cause."""

@@ -1,0 +1,95 @@
+"""The signs that come from knowing an install's files."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from cudamatrix.diagnose.patterns import word
+from cudamatrix.diagnose.symptoms import Symptom
+from cudamatrix.model.situation import Situation
+
+_FOLDERS = {
+    "only-in-extras": "/extras/cupti/",
+    "only-in-cccl": "/include/cccl/",
+    "only-in-stubs": "/stubs/",
+    "only-in-targets": "/targets/",
+}
+_TARGET = re.compile(r"/targets/(\w+-linux)\b")
+_AS_INCLUDE = r"(?:-i|/i|-isystem )"
+_AS_LIBRARY = r"(?:-l ?|libpath:|library_path=|lib=)"
+
+
+class Inventory:
+    def __init__(self, situation: Situation, text: str) -> None:
+        self._situation = situation
+        self._files = _plain("\n".join(situation.files or ())) + "\n"
+        self._sought = _plain("\n".join(situation.sought))
+        self._text = text
+
+    def signs(self, symptom: Symptom) -> set[str]:
+        holds = {
+            "files-known": True,
+            "no-nvcc": "/nvcc\n" not in self._files and "/nvcc.exe\n" not in self._files,
+            "no-headers": ".h\n" not in self._files,
+            "variable-is-no-root": self._variable_is_no_root(),
+        }
+        if symptom.kind in ("header", "library", "toolkit"):
+            holds["other-target-tried"] = self._other_target_tried()
+        if symptom.missing and symptom.kind == "header":
+            holds |= _whereabouts(self._copies(f"/{symptom.missing}\n"), ())
+            holds["root-include-tried"] = self._tried("include", _AS_INCLUDE)
+        elif symptom.missing and symptom.kind in ("library", "loader", "symbol"):
+            name = symptom.missing
+            linkable = self._copies(f"/lib{name}.so\n", f"/lib{name}.a\n", f"/{name}.lib\n")
+            holds |= _whereabouts(linkable, self._copies(f"/lib{name}.so."))
+            holds["root-lib-tried"] = self._tried("lib(?:64)?", _AS_LIBRARY)
+        return {sign for sign, held in holds.items() if held}
+
+    def _copies(self, *endings: str) -> list[str]:
+        """The folders, each with its closing slash, of the files whose paths hold one of these."""
+        return [
+            self._files[self._files.rfind("\n", 0, found.start()) + 1 : found.start() + 1]
+            for ending in endings
+            for found in re.finditer(re.escape(ending.lower()), self._files)
+        ]
+
+    def _variable_is_no_root(self) -> bool:
+        root = _plain(self._situation.root or "")
+        for name, value in self._situation.env.items():
+            folder = _plain(value).rstrip("/")
+            if folder and folder != root and word("root_variable").fullmatch(name):
+                inside = (f"{folder}/{part}" for part in ("bin/nvcc", "include/", "targets/"))
+                if not any(path in self._files for path in inside):
+                    return True
+        return False
+
+    def _other_target_tried(self) -> bool:
+        tried = set(_TARGET.findall(self._sought)) | set(_TARGET.findall(self._text))
+        return any(f"/targets/{target}/" not in self._files for target in tried)
+
+    def _tried(self, folder: str, flag: str) -> bool:
+        """Whether ROOT/folder was searched. The `../lib` forms that gcc adds by itself do not match."""
+        if not self._situation.root:
+            return False
+        # By the root's last name, which is the same through a link and in Wine's spelling.
+        name = re.escape(_plain(self._situation.root).rstrip("/").rpartition("/")[2])
+        place = rf"/{name}(?:-[\d.]+)?/{folder}"
+        return bool(
+            re.search(rf"{place}/(?:crt/)?[^/\n]+$", self._sought, re.MULTILINE)
+            or re.search(rf"{flag}[^\n]{{0,200}}?{place}/?(?![\w/])", _plain(self._text))
+        )
+
+
+def _whereabouts(folders: Sequence[str], versioned: Sequence[str]) -> dict[str, bool]:
+    only = {sign: bool(folders) and all(part in each for each in folders) for sign, part in _FOLDERS.items()}
+    return only | {
+        "present": bool(folders),
+        "only-versioned": bool(versioned) and not folders,
+        "absent": not folders and not versioned,
+    }
+
+
+def _plain(paths: str) -> str:
+    """One spelling for Linux and Windows, and for nvcc's `bin/..//lib64`."""
+    return paths.replace("\\", "/").lower().replace("/bin/../", "/").replace("//", "/")

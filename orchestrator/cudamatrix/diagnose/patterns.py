@@ -1,0 +1,37 @@
+"""Loads this package's tables, and compiles their patterns with the shared words filled in."""
+
+from __future__ import annotations
+
+import re
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import tomli
+
+_WORD = re.compile(r"\{([a-z_]+)\}")
+
+
+@cache
+def table(name: str) -> dict[str, Any]:
+    return tomli.loads(Path(__file__).with_name(f"{name}.toml").read_text("utf-8"))
+
+
+def expand(source: str) -> str:
+    """A word is grouped, so a quantifier or `|` beside it takes it whole."""
+    return _WORD.sub(lambda found: f"(?:{expand(table('words')[found[1]])})", source)
+
+
+@lru_cache(maxsize=1024)
+def pattern(source: str) -> re.Pattern[str]:
+    return re.compile(expand(source), re.IGNORECASE | re.MULTILINE)
+
+
+def word(name: str) -> re.Pattern[str]:
+    return pattern(f"{{{name}}}")
+
+
+@cache
+def lower_case_word(name: str) -> re.Pattern[str]:
+    """For text that is already in lower case: several times quicker than ignoring case."""
+    return re.compile(table("words")[name])
