@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from cudamatrix.model.cell import Fidelity, Stage
 
@@ -62,8 +62,14 @@ class Result(Record):
 
 
 class Shard(Record):
-    index: int  # from 1
-    count: int
+    index: int = Field(ge=1)
+    count: int = Field(ge=1)
+
+    @model_validator(mode="after")
+    def _within_count(self) -> Self:
+        if self.index > self.count:
+            raise ValueError(f"there is no shard {self.index} of {self.count}")
+        return self
 
 
 class Run(Record):

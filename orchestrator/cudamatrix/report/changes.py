@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from cudamatrix.model.diff import Change, Diff, Difference, Kind
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from cudamatrix.model.diff import REGRESSIONS, Change, Diff, Difference, Kind
 from cudamatrix.report.status import describe, grouped
+from cudamatrix.report.text import one_line
 from cudamatrix.report.used import toolkits_used
 
-_TITLES: dict[Kind, str] = {
+TITLES: dict[Kind, str] = {
     "broken": "New failures",
     "moved": "Still passing, with a file from somewhere else",
     "errored": "Not compared, because of an error",
@@ -19,12 +23,32 @@ _TITLES: dict[Kind, str] = {
 }
 
 
-def sections(diff: Diff) -> dict[str, dict[tuple[str, ...], list[Change]]]:
-    """title -> the lines that say what happened -> the cells that it happened to."""
-    return {
-        _TITLES[kind]: grouped(changes, account)
-        for kind, changes in grouped(diff.changes, lambda change: change.kind).items()
-    }
+@dataclass(frozen=True)
+class Section:
+    """The changes of one kind."""
+
+    kind: Kind
+    size: int
+    groups: dict[tuple[str, ...], list[Change]]  # what happened -> the cells that it happened to
+
+    @property
+    def title(self) -> str:
+        return TITLES[self.kind]
+
+    @property
+    def regression(self) -> bool:
+        return self.kind in REGRESSIONS
+
+
+def sections(diff: Diff) -> list[Section]:
+    by_kind = grouped(diff.changes, lambda change: change.kind)
+    return [Section(kind, len(changes), grouped(changes, account)) for kind, changes in by_kind.items()]
+
+
+def section_lines(section: Section) -> Iterator[str]:
+    for lines, changes in section.groups.items():
+        yield from (f"  {one_line(change.id)}" for change in changes)
+        yield from (f"      {one_line(line)}" for line in lines)
 
 
 def account(change: Change) -> tuple[str, ...]:

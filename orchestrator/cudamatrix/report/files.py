@@ -1,14 +1,36 @@
-"""Writes the reports beside results.json."""
+"""Writes report.html, junit.xml and summary.md."""
 
 from __future__ import annotations
 
+import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from cudamatrix.model.diff import Diff
 from cudamatrix.model.folder import replace_file
 from cudamatrix.model.results import Results
-from cudamatrix.report.status import headline, totals
+from cudamatrix.report import summary
+from cudamatrix.report.causes import causes_of
+from cudamatrix.report.junit import junit
+from cudamatrix.report.logs import shortened_logs
+from cudamatrix.report.page import page
 
 
-def write_reports(results: Results, folder: Path, diff: Diff | None = None) -> None:
-    replace_file(folder / "summary.md", [f"## {headline(results, diff)}\n\n{totals(results)}\n"])
+def write_reports(results: Results, folder: Path, diff: Diff | None = None, out: Path | None = None) -> None:
+    """The logs are read from `folder`, and the reports go there too unless `out` is given."""
+    out = out or folder
+    regressed = {change.id for change in diff.regressions} if diff else set()
+    logs, causes = shortened_logs(results.cells, folder, regressed), causes_of(results.cells)
+    blocks = list(summary.blocks(results, causes, diff))
+    replace_file(out / "report.html", page(results, causes, logs, diff, os.path.relpath(folder, out)))
+    replace_file(out / "junit.xml", junit(results, logs, diff))
+    replace_file(out / "summary.md", [summary.fitted(blocks, summary.LIMIT)])
+    _append_to_step_summary(blocks)
+
+
+def _append_to_step_summary(blocks: Sequence[str]) -> None:
+    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with open(path, "ab") as file:
+            gap = "\n\n" if file.tell() else ""
+            if text := summary.fitted(blocks, summary.LIMIT - file.tell() - len(gap)):
+                file.write(f"{gap}{text}".encode())

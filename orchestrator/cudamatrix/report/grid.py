@@ -9,10 +9,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from cudamatrix.model.cell import ABSENT
+from cudamatrix.model.order import natural
 from cudamatrix.model.results import Result
 from cudamatrix.report.colour import STYLES, Paint
+from cudamatrix.report.order import axis_values
 from cudamatrix.report.status import CAVEATS, Status, caveats_of, grouped, status_of
-from cudamatrix.report.text import natural, one_line
+from cudamatrix.report.text import one_line
 
 WIDTH = 100
 _GAP = "  "
@@ -40,7 +42,7 @@ class _Column:
 
 def grid(cells: Sequence[Result], paint: Paint) -> Iterator[str]:
     keys = _hint_keys(cells)
-    builds = {build: place for place, build in enumerate(dict.fromkeys(cell.build for cell in cells))}
+    builds = {build: place for place, build in enumerate(axis_values(cells, "build"))}
     for platform, here in grouped(cells, lambda cell: cell.platform).items():
         emulation = [caveat for caveat in caveats_of(here) if caveat in ("emulated", "Wine")]
         title = "toolkits given as images" if platform == ABSENT else one_line(platform)
@@ -54,7 +56,7 @@ def grid(cells: Sequence[Result], paint: Paint) -> Iterator[str]:
 
 def _hint_keys(cells: Sequence[Result]) -> dict[str, str]:
     """A letter of its own for each hints: h for cuda-home. The shortest names choose first."""
-    keys = dict.fromkeys((cell.hints for cell in cells), "")
+    keys = dict.fromkeys(axis_values(cells, "hints"), "")
     free, numbers = set(string.ascii_lowercase), itertools.count(1)
     for hints in sorted(keys, key=len):
         wishes = [word[:1] for word in reversed(hints.split("-"))] + list(hints + string.ascii_lowercase)
@@ -64,7 +66,9 @@ def _hint_keys(cells: Sequence[Result]) -> dict[str, str]:
 
 
 def _columns(cells: Sequence[Result], keys: Mapping[str, str]) -> Iterator[_Column]:
-    for toolkit, here in grouped(cells, lambda cell: cell.toolkit).items():
+    by_toolkit = grouped(cells, lambda cell: cell.toolkit)
+    for toolkit in axis_values(cells, "toolkit"):
+        here = by_toolkit[toolkit]
         kind, dash, version = one_line(toolkit).rpartition("-")
         parts = [kind, version] if dash and version[:1].isdigit() else [one_line(toolkit)]
         parts[-1] += "*" if "assembled" in caveats_of(here) else ""

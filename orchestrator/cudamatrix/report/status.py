@@ -77,6 +77,12 @@ def headline(results: Results, diff: Diff | None) -> str:
     return f"Interrupted after {count(len(results.cells), 'cell')}" if results.run.interrupted else verdict
 
 
+def is_good(results: Results, diff: Diff | None) -> bool:
+    if results.run.interrupted or any(cell.outcome == "error" for cell in results.cells):
+        return False
+    return not (diff.regressions if diff else any(map(unexpected, results.cells)))
+
+
 def totals(results: Results) -> str:
     tally = Counter(map(status_of, results.cells))
     parts = ", ".join(f"{tally[status]:,} {status}" for status in Status if tally[status])
@@ -86,12 +92,9 @@ def totals(results: Results) -> str:
 def remarks(results: Results) -> list[str]:
     """How the cells that are shown differ from a fresh run of the whole matrix."""
     run, cached = results.run, sum(cell.cached for cell in results.cells)
-    said = {
-        f"shard {run.shard.index} of {run.shard.count}" if run.shard else "": run.shard,
-        f"{cached:,} from the cache": cached,
-        f"{count(run.left_out, 'cell')} left out by pairwise": run.left_out,
-    }
-    return [remark for remark, applies in said.items() if applies]
+    said = [f"shard {run.shard.index} of {run.shard.count}"] if run.shard else []
+    said += [f"{cached:,} from the cache"] if cached else []
+    return said + ([f"{count(run.left_out, 'cell')} left out by pairwise"] if run.left_out else [])
 
 
 def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:

@@ -14,7 +14,16 @@ from cudamatrix.report import changes
 from cudamatrix.report.colour import STYLES, Paint, painter
 from cudamatrix.report.grid import WIDTH, grid
 from cudamatrix.report.rerun import rerun_command
-from cudamatrix.report.status import describe, grouped, headline, remarks, status_of, totals, unexpected
+from cudamatrix.report.status import (
+    describe,
+    grouped,
+    headline,
+    is_good,
+    remarks,
+    status_of,
+    totals,
+    unexpected,
+)
 from cudamatrix.report.text import count, listed, one_line, plain
 from cudamatrix.report.used import files_used, toolkits_used
 
@@ -22,7 +31,8 @@ _NAMED = 5  # the cells that are named in a group which shares one reason
 _EXCERPT_LINES = 12
 
 
-def print_results(results: Results, folder: Path, diff: Diff | None = None) -> None:
+def print_results(results: Results, folder: Path, diff: Diff | None = None, out: Path | None = None) -> None:
+    """The logs are in `folder`, and so is the report unless `out` is given."""
     paint, cells = painter(sys.stdout), results.cells
     _print(
         grid(cells, paint),
@@ -36,7 +46,7 @@ def print_results(results: Results, folder: Path, diff: Diff | None = None) -> N
         ),
         _errors(results, folder, paint),
         _changes(diff, paint) if diff else (),
-        _ending(results, folder, diff, paint),
+        _ending(results, out or folder, diff, paint),
     )
 
 
@@ -126,12 +136,9 @@ def _some_ids(cells: Sequence[Result]) -> Iterator[str]:
 
 
 def _changes(diff: Diff, paint: Paint) -> Iterator[str]:
-    for title, groups in changes.sections(diff).items():
-        members = [change for group in groups.values() for change in group]
-        yield paint(f"{title} ({len(members):,})", "red" if members[0].regression else "bold")
-        for account, group in groups.items():
-            yield from (f"  {one_line(change.id)}" for change in group)
-            yield from (f"      {one_line(line)}" for line in account)
+    for section in changes.sections(diff):
+        yield paint(f"{section.title} ({section.size:,})", "red" if section.regression else "bold")
+        yield from changes.section_lines(section)
     if diff.context:
         yield paint("What else differed", "bold")
         yield from (f"  {one_line(changes.context_line(each))}" for each in diff.context)
@@ -140,4 +147,5 @@ def _changes(diff: Diff, paint: Paint) -> Iterator[str]:
 def _ending(results: Results, folder: Path, diff: Diff | None, paint: Paint) -> Iterator[str]:
     yield from _wrapped(totals(results), "", "  ")
     yield from _wrapped(", ".join([*remarks(results), f"{results.run.seconds:,.1f} s"]), "", "  ")
-    yield paint(headline(results, diff), "bold") + f". Report: {one_line(str(folder / 'report.html'))}"
+    verdict = paint(headline(results, diff), "green" if is_good(results, diff) else "red")
+    yield f"{verdict}. Report: {one_line(str(folder / 'report.html'))}"

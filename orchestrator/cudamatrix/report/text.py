@@ -26,8 +26,3 @@ def count(number: int, noun: str) -> str:
 
 def listed(items: Sequence[str], joint: str = "and") -> str:
     return f"{', '.join(items[:-1])} {joint} {items[-1]}" if len(items) > 1 else "".join(items)
-
-
-def natural(name: str) -> list[str]:
-    """A sort key that puts 3.9 before 3.10."""
-    return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", name)]

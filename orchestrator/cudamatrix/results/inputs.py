@@ -16,9 +16,9 @@ def inputs_of(results: Results) -> dict[str, str | None]:
         if cell.outcome in ("skip", "error"):  # these may have stopped before a version was resolved
             continue
         if cell.resolved.toolkit:
-            inputs[f"toolkit {cell.toolkit}"] = cell.resolved.toolkit
+            inputs[f"version of {cell.toolkit}"] = cell.resolved.toolkit
         if cell.resolved.cmake:
-            inputs[f"CMake {cell.cmake}"] = cell.resolved.cmake
+            inputs[f"version of CMake {cell.cmake}"] = cell.resolved.cmake
         if cell.fidelity:
             inputs[f"fidelity of {cell.toolkit}"] = cell.fidelity
     return inputs

@@ -64,7 +64,7 @@ def _check_schema(file: Path, document: Any) -> None:
     if schema > SCHEMA:
         raise BadInput(
             f"{file} has schema {schema}, from a newer cudamatrix; this one reads schema {SCHEMA}",
-            "Upgrade: pip install --upgrade cudamatrix",
+            "Upgrade cudamatrix to open it.",
         )
 
 

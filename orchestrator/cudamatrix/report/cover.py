@@ -1,0 +1,117 @@
+"""Describes a set of cells by a few regions of the matrix that hold those cells and no others.
+
+A set of cells is an integer with a bit for each, so that trying a region costs a few machine operations
+for every 30 cells.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import and_, attrgetter, or_
+
+from cudamatrix.model.cell import AXES
+from cudamatrix.model.results import Result
+from cudamatrix.report.order import axis_values
+from cudamatrix.report.terms import Term, terms_for
+
+# Which axis is widened first decides which region is reached, so each gets its turn.
+_ORDERS = [axes[start:] + axes[:start] for axes in (AXES, AXES[::-1]) for start in range(len(AXES))]
+
+_Box = dict[str, int]  # axis -> the cells that have one of the chosen values
+
+
+@dataclass(frozen=True)
+class Region:
+    terms: Mapping[str, Sequence[Term]]  # an axis that is absent may have any value
+    members: int
+
+    @property
+    def size(self) -> int:
+        return self.members.bit_count()
+
+
+class Space:
+    """The cells of a run but its skips, which say nothing for or against a pattern."""
+
+    def __init__(self, cells: Sequence[Result]) -> None:
+        self._cells = [cell for cell in cells if cell.outcome != "skip"]
+        self._all = (1 << len(self._cells)) - 1
+        self._masks = {axis: self.split(attrgetter(axis)) for axis in AXES}
+        self.versions: dict[str, dict[str, str | None]] = {
+            axis: dict.fromkeys(axis_values(self._cells, axis)) for axis in AXES
+        }
+        self.versions["cmake"] |= {
+            cell.cmake: cell.resolved.cmake for cell in self._cells if cell.resolved.cmake
+        }
+
+    def split(self, key: Callable[[Result], str | None]) -> dict[str, int]:
+        """The set of cells for each key but None."""
+        sets: dict[str, bytearray] = {}
+        for place, cell in enumerate(self._cells):
+            if (name := key(cell)) is not None:
+                bits = sets.get(name) or sets.setdefault(name, bytearray(len(self._cells) // 8 + 1))
+                bits[place >> 3] |= 1 << (place & 7)
+        return {name: int.from_bytes(bits, "little") for name, bits in sets.items()}
+
+    def first(self, cells: int) -> Result:
+        return self._cells[(cells & -cells).bit_length() - 1]
+
+    def cover(self, wanted: int, most: int | None = None) -> list[Region]:
+        """Largest first, none redundant. Greedy, since the true minimum is NP-hard to find."""
+        regions: list[Region] = []
+        left = wanted
+        while left and len(regions) != most:
+            boxes = (self._grow(self.first(left), order, wanted) for order in self._orders())
+            best = max(boxes, key=lambda box: ((_held(box) & left).bit_count(), _held(box).bit_count()))
+            regions.append(self._name(best, wanted))
+            left &= ~regions[-1].members
+        return sorted(_necessary(regions), key=lambda region: -region.size)
+
+    def _orders(self) -> Iterable[tuple[str, ...]]:
+        return dict.fromkeys(tuple(axis for axis in order if len(self._masks[axis]) > 1) for order in _ORDERS)
+
+    def _grow(self, seed: Result, order: Sequence[str], wanted: int) -> _Box:
+        box = {axis: self._masks[axis][getattr(seed, axis)] for axis in AXES}
+        for axis in order:
+            box[axis] = self._union(axis, self._sort_values(box, axis, wanted)[0])
+        return box
+
+    def _name(self, box: _Box, wanted: int) -> Region:
+        """Frees each axis that makes no difference, those with most values first, and words the others."""
+        box, terms = dict(box), {}
+        for axis in sorted(AXES, key=lambda axis: -len(self._sort_values(box, axis, wanted)[0])):
+            needed, barred = self._sort_values(box, axis, wanted)
+            if barred:
+                terms[axis] = terms_for(axis, self.versions[axis], needed, barred)
+                box[axis] = self._union(axis, (value for term in terms[axis] for value in term.values))
+            else:
+                box[axis] = self._all
+        return Region({axis: terms[axis] for axis in AXES if axis in terms}, _held(box))
+
+    def _sort_values(self, box: _Box, axis: str, wanted: int) -> tuple[set[str], set[str]]:
+        """The values that would add only wanted cells to the box, and those that would add others."""
+        across = _held(box | {axis: self._all})
+        unwanted, masks = across & ~wanted, self._masks[axis]
+        barred = {value for value, mask in masks.items() if mask & unwanted}
+        return {value for value, mask in masks.items() if value not in barred and mask & across}, barred
+
+    def _union(self, axis: str, values: Iterable[str]) -> int:
+        return reduce(or_, (self._masks[axis][value] for value in values))
+
+
+def _held(box: _Box) -> int:
+    return reduce(and_, box.values())
+
+
+def _necessary(regions: Sequence[Region]) -> Iterator[Region]:
+    """Drops each region that the later ones and those already kept cover between them."""
+    later = [0]
+    for region in reversed(regions[1:]):
+        later.append(later[-1] | region.members)
+    kept = 0
+    for region in regions:
+        if region.members & ~(kept | later.pop()):
+            kept |= region.members
+            yield region

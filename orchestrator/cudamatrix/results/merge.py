@@ -1,0 +1,130 @@
+"""Joins the shards of one run."""
+
+from __future__ import annotations
+
+import shutil
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from cudamatrix.model.errors import BadInput
+from cudamatrix.model.folder import MARKER, inside, stored_file
+from cudamatrix.model.order import natural
+from cudamatrix.model.results import Result, Results, Run, Shard
+from cudamatrix.results import store
+from cudamatrix.results.inputs import disagreements, inputs_of
+
+_WHOLE = Shard(index=1, count=1)
+_SAME_RUN = "Merge shards that ran from one commit, with the same options, at about the same time."
+
+
+@dataclass(frozen=True)
+class _Part:
+    folder: Path
+    results: Results
+
+    @property
+    def shard(self) -> Shard:
+        return self.results.run.shard or _WHOLE
+
+
+def merge(paths: Sequence[Path], out: Path) -> Results:
+    """Writes the results, logs and artifacts to `out`, or nothing when the shards are not one whole run."""
+    parts = [_Part(store.locate(path).parent, store.read(path)) for path in paths]
+    parts.sort(key=lambda part: part.shard.index)
+    _check_alike(parts)
+    _check_whole(parts)
+    _check_disjoint(parts, out)
+    out.mkdir(parents=True, exist_ok=True)
+    (out / MARKER).touch()
+    owners: dict[str, int] = {}
+    cells = [_carry(cell, part, out, owners) for part in parts for cell in part.results.cells]
+    merged = parts[0].results.model_copy(update={"run": _joint_run(parts), "cells": _ordered(cells)})
+    store.write(merged, out)
+    return merged
+
+
+def _check_alike(parts: Sequence[_Part]) -> None:
+    known: dict[str, str | None] = {}
+    witnesses: dict[str, Path] = {}
+    for part in parts:
+        inputs = {"number of shards": str(part.shard.count), **inputs_of(part.results)}
+        inputs["matrix and selection"] = part.results.run.plan or "unknown"
+        for each in disagreements(known, inputs):
+            raise BadInput(
+                f"{witnesses[each.what]} and {part.folder} are not shards of one run: "
+                f"the {each.what} is {each.old!r} in one and {each.new!r} in the other",
+                _SAME_RUN,
+            )
+        known |= inputs
+        witnesses |= dict.fromkeys(inputs, part.folder)
+
+
+def _check_whole(parts: Sequence[_Part]) -> None:
+    count = parts[0].shard.count
+    seen: dict[int, _Part] = {}
+    for part in parts:
+        name = f"shard {part.shard.index}/{count}"
+        if part.results.run.interrupted:
+            raise BadInput(f"{name} in {part.folder} was interrupted", "Run it again, to its end.")
+        if (first := seen.setdefault(part.shard.index, part)) is not part:
+            raise BadInput(
+                f"{name} is repeated: in {first.folder} and in {part.folder}", "Give each shard once."
+            )
+    if len(seen) < count:
+        missing = next(index for index in range(1, count + 1) if index not in seen)
+        more = f", and {count - len(seen) - 1} more" if count - len(seen) > 1 else ""
+        raise BadInput(
+            f"shard {missing}/{count} is missing{more}", f"Give the folders of all {count} shards."
+        )
+
+
+def _check_disjoint(parts: Sequence[_Part], out: Path) -> None:
+    for part in parts:
+        if part.folder.resolve() == out.resolve():
+            raise BadInput(f"--out {out} would overwrite one of the shards", "Choose another folder.")
+    for cell, times in Counter(cell.id for part in parts for cell in part.results.cells).most_common(1):
+        if times > 1:
+            raise BadInput(f"the cell {cell!r} is in {times} shards", _SAME_RUN)
+
+
+def _carry(cell: Result, part: _Part, out: Path, owners: dict[str, int]) -> Result:
+    """Copies a cell's files. One that is absent, or is outside its shard's folder, is no longer named."""
+
+    def copy(name: str | None) -> str | None:
+        if not name or not (source := stored_file(part.folder, name)):
+            return None
+        # Only these two folders are taken as they are, so that no file can land on another, or on a report.
+        usual = name.startswith(("logs/", "artifacts/")) and ".." not in name.split("/")
+        if not usual or owners.setdefault(name, part.shard.index) != part.shard.index:
+            name = f"shard-{part.shard.index}/{source.relative_to(part.folder.resolve()).as_posix()}"
+        if not (target := inside(out, name)):
+            return None
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, target)
+        return name
+
+    log, artifacts = copy(cell.log), list(filter(None, map(copy, cell.artifacts)))
+    unchanged = (log, artifacts) == (cell.log, cell.artifacts)
+    return cell if unchanged else cell.model_copy(update={"log": log, "artifacts": artifacts})
+
+
+def _ordered(cells: Sequence[Result]) -> list[Result]:
+    """Builds keep the order that the shards show them in, which is the matrix's."""
+    builds = {build: place for place, build in enumerate(dict.fromkeys(cell.build for cell in cells))}
+    return sorted(cells, key=lambda cell: (builds[cell.build], natural(cell.id)))
+
+
+def _joint_run(parts: Sequence[_Part]) -> Run:
+    runs = [part.results.run for part in parts]
+    return runs[0].model_copy(
+        update={
+            "shard": None,
+            "started": min((run.started for run in runs if run.started), default=None),
+            "seconds": max(run.seconds for run in runs),
+            "engine": next((run.engine for run in runs if run.engine), None),
+            "sources": {build: digest for run in runs for build, digest in run.sources.items()},
+            "images": {platform: image for run in runs for platform, image in run.images.items()},
+        }
+    )
