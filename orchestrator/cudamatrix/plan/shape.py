@@ -90,7 +90,7 @@ def _describe(key: _Key, problem: ErrorDetails) -> tuple[str, str]:
         case "too_short":
             return "is empty", "Give it at least one entry."
         case "too_long":
-            return f"has {context['actual_length']:,} entries", f"The limit is {context['max_length']:,}."
+            return f"has {len(value):,} entries", f"The limit is {context['max_length']:,}."
     return f"{_shown(value)} is not allowed here", f"{problem['msg'].replace('Input', 'It')}."
 
 
