@@ -60,6 +60,7 @@ def test_a_mistake_names_the_file_the_key_and_the_spelling(refusal, tmp_path):
         ("cmake = [3.20]", 'Quote it: "3.20"'),
         ("cmake = [3.23.3]", "line 3"),
         ('cmake = "3.20"', "['3.20']"),
+        ("cmake =\xa0[]", "invisible '\\xa0'"),
         ('hint = ["path"]', "'hints'"),
         ("hints = []", "matrix.hints: is empty"),
         ('run = ["make"]', "another table: build"),

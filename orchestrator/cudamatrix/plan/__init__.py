@@ -1,0 +1,1 @@
+"""From matrix.toml to cells: validation, selection, shards and expectations."""

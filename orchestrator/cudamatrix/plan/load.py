@@ -51,9 +51,12 @@ def _parse(text: str) -> dict[str, Any]:
         return tomli.loads(text, parse_float=Decimal)
     except tomli.TOMLDecodeError as error:
         line = error.doc.split("\n")[error.lineno - 1].strip()
+        culprit = error.doc[error.pos : error.pos + 1]
         raise BadInput(
             f"line {error.lineno}, column {error.colno}: not valid TOML: {error.msg}",
-            f"Mend {quoted(line)}. Text and versions go in straight quotes.",
+            f"Mend {quoted(line)}. Text and versions go in straight quotes."
+            if culprit.isprintable() or culprit == "\n"
+            else f"Replace the invisible {culprit!r} there with a plain space or line break.",
         ) from None
     except RecursionError:
         raise BadInput("is nested too deeply", "No key of a matrix is more than 5 levels deep.") from None
