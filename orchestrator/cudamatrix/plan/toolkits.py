@@ -28,7 +28,7 @@ _ONE_AT_MOST = ("conda", "wheel", "distro")
 _SHARED_FOLDER = (
     r"/(home|media|mnt|opt|root|srv|var|usr(/local)?(/(s?bin|include|lib(64|exec)?|share|src))?)?"
 )
-_SYSTEM_TREE = r"/(s?bin|boot|dev|etc|lib(64)?|opt/(cmake|venv)|proc|run|src|sys|tmp)(/.*)?"
+_SYSTEM_TREE = r"/(s?bin|boot|cudamatrix|dev|etc|lib(64)?|opt/(cmake|rh|venv)|proc|run|src|sys|tmp)(/.*)?"
 
 
 def toolkit_of(matrix: Matrix, name: str) -> Toolkit:
