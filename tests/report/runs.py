@@ -2,6 +2,9 @@
 
 import itertools
 
+from typer.testing import CliRunner
+
+from cudamatrix.cli import app
 from cudamatrix.model.results import Result, Results, Run
 
 ROOTS = {
@@ -84,3 +87,26 @@ def reference_run(platforms=("debian-12",), **run):
         else:
             cells.append(cell(name, found=found_in(toolkit), **fields))
     return run_of(*cells, **run)
+
+
+def command(*words):
+    return CliRunner().invoke(app, [str(word) for word in words], catch_exceptions=False)
+
+
+def unruly_run(folder):
+    """A failure whose every text, and whose log, holds what some format would take for its own syntax."""
+    text = "\x1b[2J\x1b]0;title\x07\x9b\x00\udc80\uffff\u202e"
+    text += "</script><!--<img src=x id=own>]]>\n::error::x\n``` [b]"
+    (folder / "a.log").write_bytes(
+        bytes(range(256)) + text.encode("utf-8", "surrogateescape") + b"last words"
+    )
+    fields = dict.fromkeys(("cause", "missing", "command", "excerpt", "reason"), text)
+    found = {text: copy_at(text, text, text)}
+    return run_of(
+        cell(outcome="fail", log="a.log", found=found, mixed=True, **fields),
+        cell("<b>[b]/<i>/`\x1b[2J`/<u>/\x07", found=found),
+        cell("a/b/c/-/d", "error", reason=text),
+        cell("a/b/c/-/e", "skip", reason=text),
+        matrix=text,
+        profile=text,
+    )

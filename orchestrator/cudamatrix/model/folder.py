@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from cudamatrix.model.errors import Infrastructure
@@ -32,6 +33,7 @@ def replace_file(path: Path, pieces: Iterable[str]) -> None:
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned(path)
         with partial.open("w", encoding="utf-8", newline="\n") as file:
             file.writelines(pieces)
             file.flush()
@@ -43,3 +45,15 @@ def replace_file(path: Path, pieces: Iterable[str]) -> None:
     finally:
         if os.path.exists(partial):
             partial.unlink()
+
+
+def _remove_abandoned(path: Path) -> None:
+    """What a killed writer left. One that is still alive keeps its file."""
+    if os.name != "posix":  # elsewhere signal 0 is no mere question
+        return
+    for partial in path.parent.glob(f".{path.name}.*.partial"):
+        with suppress(ValueError, OverflowError, PermissionError):
+            try:
+                os.kill(int(partial.name.split(".")[-2]), 0)
+            except ProcessLookupError:
+                partial.unlink(missing_ok=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
 from cudamatrix.model.cell import Fidelity, Stage
 
@@ -22,7 +22,7 @@ class Copy(Record):
     path: str
     realpath: str
     toolkit: str | None = None
-    via: str
+    via: str = Field(description="flag, env:NAME or default.")
 
 
 class Found(Copy):
@@ -47,17 +47,21 @@ class Result(Record):
     outcome: Outcome
     as_expected: bool = True
     cached: bool = False
-    seconds: float = 0.0
+    seconds: FiniteFloat = 0.0
     stage: Stage | None = None
     cause: str | None = None
-    missing: str | None = None  # the file or program that a failed build could not find
-    command: str | None = None  # the command that failed
+    missing: str | None = Field(
+        default=None, description="The file or program that a failed build could not find."
+    )
+    command: str | None = Field(default=None, description="The command that failed.")
     excerpt: str | None = None
-    reason: str | None = None  # of a skip, of an error, or of the [[expect]] rule that covers the cell
+    reason: str | None = Field(
+        default=None, description="Of a skip, of an error, or of the [[expect]] rule that covers the cell."
+    )
     found: dict[str, Found] = {}
     mixed: bool = False
-    image: str | None = None  # the id of the image that the cell ran in
-    artifacts: list[str] = []  # relative to results.json, like log
+    image: str | None = Field(default=None, description="The id of the image that the cell ran in.")
+    artifacts: list[str] = Field(default=[], description="Relative to results.json, like log.")
     log: str | None = None
 
 
@@ -76,18 +80,20 @@ class Run(Record):
     """What is needed to repeat a run, and to tell whether two shards belong together."""
 
     cudamatrix: str | None = None
-    started: str | None = None  # ISO 8601, UTC
-    seconds: float = 0.0
-    matrix: str = "matrix.toml"  # the path as the user gave it
+    started: str | None = Field(default=None, description="ISO 8601, UTC.")
+    seconds: FiniteFloat = 0.0
+    matrix: str = Field(default="matrix.toml", description="The path as the user gave it.")
     profile: str | None = None
     fidelity: Fidelity = "assembled"
-    plan: str | None = None  # a digest of the matrix and of the cells selected, before sharding
+    plan: str | None = Field(
+        default=None, description="A digest of the matrix and of the cells selected, before sharding."
+    )
     shard: Shard | None = None
-    left_out: int = 0  # cells that a pairwise profile dropped
+    left_out: int = Field(default=0, description="Cells that a pairwise profile dropped.")
     interrupted: bool = False
     engine: str | None = None
-    sources: dict[str, str] = {}  # build -> digest of its source
-    images: dict[str, str] = {}  # platform -> image id
+    sources: dict[str, str] = Field(default={}, description="For each build, a digest of its source.")
+    images: dict[str, str] = Field(default={}, description="For each platform, the id of its image.")
 
 
 class Results(Record):

@@ -1,0 +1,89 @@
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+
+from cudamatrix.report import logs, summary
+from cudamatrix.report.files import write_reports
+from cudamatrix.results import store
+from cudamatrix.results.diff import diff
+from report.runs import cell, command, copy_at, reference_run, run_of, unruly_run
+
+REPORTS = ("report.html", "junit.xml", "summary.md")
+
+
+@pytest.fixture(autouse=True)
+def _outside_github(monkeypatch):
+    monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
+
+
+def test_junit_fails_only_what_is_unexpected_or_regressed(tmp_path):
+    cells = [
+        cell("a/p/t/-/pass"),
+        cell("a/p/t/-/expected", "fail", as_expected=True),
+        cell("a/p/t/-/fail", "fail"),
+        cell("a/p/t/-/surprise", as_expected=False),
+        cell("b/p/t/-/error", "error"),
+        cell("b/p/t/-/skip", "skip"),
+        cell("b/p/t/-/moved", found={"nvcc": copy_at("/usr/bin/nvcc")}),
+    ]
+    before = run_of(*cells[:-1], cell("b/p/t/-/moved", found={"nvcc": copy_at("/cuda/bin/nvcc")}))
+    write_reports(run_of(*cells), tmp_path, diff(before, run_of(*cells)))
+    root = ElementTree.parse(tmp_path / "junit.xml").getroot()
+    tags = [case[0].tag for case in root.iter("testcase")]
+    assert tags == ["system-out", "system-out", "failure", "failure", "error", "skipped", "failure"]
+    assert [root.get(key) for key in ("tests", "failures", "errors")] == ["7", "3", "1"]
+
+
+def test_a_cells_text_stays_text_in_xml_and_markdown(tmp_path):
+    results = unruly_run(tmp_path)
+    write_reports(results, tmp_path, diff(run_of(cell()), results))
+    output = ElementTree.parse(tmp_path / "junit.xml").findtext(".//system-out")
+    assert "<img src=x id=own>]]>" in output and output.endswith("last words")
+    rendered = MarkdownIt().render((tmp_path / "summary.md").read_text())
+    assert "&lt;img" in rendered and not any(tag in rendered for tag in ("<img", "<b>", "<!--", "\x1b"))
+
+
+def test_every_report_marks_wine_and_assembled_cells(tmp_path):
+    write_reports(run_of(cell(emulation="wine", fidelity="assembled")), tmp_path)
+    for name in REPORTS:
+        assert all(mark in (tmp_path / name).read_text() for mark in ("Wine, not MSVC", "assembled"))
+
+
+def test_a_log_outside_the_folder_is_not_read(tmp_path):
+    (private := tmp_path / "private").write_text("not for the report")
+    (out := tmp_path / "out").mkdir()
+    (out / "link").symlink_to(private)
+    names = ("../private", str(private), "link")
+    write_reports(run_of(*(cell(f"a/p/t/-/{len(log)}", "fail", log=log) for log in names)), out)
+    assert not any("not for the report" in (out / name).read_text() for name in REPORTS)
+
+
+def test_logs_keep_their_ends_within_the_budget_and_unexpected_cells_come_first(tmp_path):
+    (tmp_path / "big.log").write_bytes(b"first\n" + b"x" * 16_000_000 + b"\nlast")
+    cells = [cell(f"a/p/t/-/{number}", log="big.log") for number in range(5000)]
+    kept = logs.shortened_logs([*cells, cell(outcome="fail", log="big.log")], tmp_path, set())
+    assert 0.99 * logs.BUDGET < sum(map(len, kept.values())) < logs.BUDGET + 100
+    assert len(kept[cell().id]) > 128_000
+    assert all(text.startswith("first") and text.endswith("last") for text in kept.values())
+
+
+@pytest.mark.parametrize("room", [0, 30, 1500, 500_000])
+def test_the_step_summary_is_appended_within_its_limit(tmp_path, monkeypatch, room):
+    (step := tmp_path / "step").write_text(earlier := "x" * (summary.LIMIT - room))
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(step))
+    write_reports(reference_run(), tmp_path)
+    assert step.stat().st_size <= summary.LIMIT and step.read_text().startswith(earlier)
+    added = step.read_text().removeprefix(earlier)
+    assert ("All as expected" in added, "did not fit" in added) == (room >= 1500, room == 1500)
+    assert added.count("```") % 2 == 0
+
+
+def test_the_command_writes_the_reports_again_elsewhere(tmp_path):
+    store.write(run_of(cell()), tmp_path / "old")
+    store.write(run_of(cell(outcome="fail", log="a.log")), tmp_path / "new")
+    (tmp_path / "new/a.log").write_text("from the log")
+    ended = command("report", tmp_path / "new", "--baseline", tmp_path / "old", "--out", tmp_path / "out")
+    assert ended.exit_code == 0 and f"1 regression. Report: {tmp_path}/out/report.html" in ended.stdout
+    assert {path.name for path in (tmp_path / "out").iterdir()} == set(REPORTS)
+    assert "from the log" in (tmp_path / "out/report.html").read_text()
