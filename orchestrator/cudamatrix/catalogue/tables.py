@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import tomli
 
@@ -23,17 +23,60 @@ class Platform:
     python: str
     gcc: int
     compilers: Sequence[int]
-    recipe: str = "linux"
     arch: str = "x86_64"
     system: str = "linux"
     origin: str | None = None
     suite: str | None = None
     repository: str | None = None
     published: str | None = None
-    key: str | None = None
+    key: Mapping[str, str] = field(default_factory=dict)
     distro: str | None = None
+    lib: str = "lib"
+    lacks: Sequence[str] = ()
+    separator: str = ":"
+    variables: Mapping[str, str] = field(default_factory=dict)
+    drives: Mapping[str, str] = field(default_factory=dict)
+    cannot: Mapping[str, str] = field(default_factory=dict)
+    emulation: Literal["wine"] | None = None
     kinds: Sequence[str] = ("package", "runfile", "distro", "conda", "wheel")
     layouts: Mapping[str, str] = field(default_factory=lambda: {"package": "deb", "runfile": "runfile"})
+
+    def spell(self, path: str) -> str:
+        """A path of the container, as the platform's programs write it."""
+        for drive, folder in self.drives.items():
+            if path.startswith(folder):
+                return f"{drive}/{path.removeprefix(folder)}".replace("/", "\\")
+        return path
+
+    @property
+    def site_packages(self) -> str:
+        return f"/opt/venv/lib/python{self.python}/site-packages"
+
+    @property
+    def wheel_tag(self) -> str:
+        return self.arch
+
+    @property
+    def nvidia_arch(self) -> str:
+        """NVIDIA calls Arm servers sbsa."""
+        return "sbsa" if self.arch == "aarch64" else self.arch
+
+    @property
+    def debian_arch(self) -> str:
+        """Which is also the engine's name for it."""
+        return "arm64" if self.arch == "aarch64" else "amd64"
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str
+    cupti: Mapping[str, str]
+    pkgconfig: str
+    links: Mapping[str, str]
+    loader: Mapping[str, str]
+    component_loader: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    folders: Sequence[str] = ()
+    version_file: bool = False
 
 
 @dataclass(frozen=True)
@@ -85,6 +128,11 @@ def components() -> dict[str, Component]:
 @cache
 def series() -> dict[str, Series]:
     return {name: Series(name, **row) for name, row in rows("series").items()}
+
+
+@cache
+def layouts() -> dict[str, Layout]:
+    return {name: Layout(name, **row) for name, row in rows("layouts").items()}
 
 
 @cache

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 import sys
 from typing import Annotated
 
@@ -33,9 +34,20 @@ def _root(
     """Build a project against every kind of CUDA install, and see what it really used."""
 
 
+def _interrupt(*_: object) -> None:
+    # Only once: nox follows a SIGINT with a SIGTERM, which must not cut the clean-up short.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
 def main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _interrupt)
     try:
         app(prog_name="cudamatrix")
+    except KeyboardInterrupt:
+        sys.exit(130)
     except CudamatrixError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(error.exit_code)

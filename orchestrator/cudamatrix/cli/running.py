@@ -1,3 +1,66 @@
+"""`run`."""
+
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from cudamatrix.cli import options
+
 app = typer.Typer()
+
+
+@app.command()
+def run(
+    file: options.File = options.MATRIX_FILE,
+    profile: options.Profile = None,
+    build: options.Builds = None,
+    platform: options.Platforms = None,
+    toolkit: options.Toolkits = None,
+    cmake: options.CMakes = None,
+    hints: options.Hints = None,
+    shard: options.Shard = None,
+    fidelity: options.Fidelity = options.FidelityChoice.assembled,
+    jobs: options.Jobs = None,
+    out: Annotated[Path, typer.Option(help="Where results, logs and reports go.")] = Path(".cudamatrix"),
+    no_cache: Annotated[bool, typer.Option("--no-cache", help="Ignore cached results.")] = False,
+    refresh: Annotated[
+        bool, typer.Option("--refresh", help="Also resolve versions and run setup again.")
+    ] = False,
+    baseline: Annotated[
+        Path | None, typer.Option(metavar="RESULTS", help="Fail only on regressions against these results.")
+    ] = None,
+) -> None:
+    """Build the cells of the matrix, each in a fresh container."""
+    from cudamatrix.model.results import Run
+    from cudamatrix.plan import cells, load, shards
+    from cudamatrix.report.files import write_reports
+    from cudamatrix.report.progress import terminal_progress
+    from cudamatrix.report.terminal import print_results
+    from cudamatrix.results import diff, store, verdict
+    from cudamatrix.runner.run import run as run_cells
+    from cudamatrix.runner.session import Options
+
+    matrix = load.load(file)
+    selection = cells.Selection(build or (), platform or (), toolkit or (), cmake or (), hints or ())
+    plan = cells.plan(matrix, profile=profile, selection=selection, fidelity=fidelity.value)
+    part = None if shard is None else shards.parse_shard(shard)
+    before = baseline and store.read(baseline)
+    about = Run(
+        matrix=str(file),
+        profile=profile,
+        fidelity=fidelity.value,
+        plan=plan.digest,
+        shard=part,
+        left_out=plan.left_out,
+    )
+    chosen = shards.shard(plan.cells, part) if part else plan.cells
+    with terminal_progress() as progress:
+        results = run_cells(
+            matrix, chosen, out, Options(fidelity.value, jobs, not no_cache, refresh), about, progress
+        )
+    changes = before and diff.diff(before, results)
+    store.write(results, out)
+    write_reports(results, out, changes)
+    print_results(results, out, changes)
+    raise typer.Exit(verdict.exit_code(results, changes))

@@ -1,0 +1,1 @@
+"""Runs one cell in a fresh container."""

@@ -35,3 +35,18 @@ class StepFailed(Infrastructure):
     def __init__(self, message: str, advice: str = "", *, output: str) -> None:
         super().__init__(message, advice)
         self.output = output
+
+
+class Lost(Infrastructure):
+    """An image or a volume that was there is gone. Making it again mends this."""
+
+
+class SetupFailed(CudamatrixError):
+    """A build's own `packages` or `setup` failed, which fails each of its cells."""
+
+    exit_code = 1
+
+    def __init__(self, message: str, *, output: str, cause: str | None = None) -> None:
+        super().__init__(message)
+        self.output = output
+        self.cause = cause

@@ -85,6 +85,12 @@ class Build(Axes):
     env: dict[forms.Variable, forms.Text] = Field(default={}, description="Variables, taken literally.")
     network: bool = Field(default=False, description="Give run and check the network. Never cached.")
     artifacts: list[forms.Inside] = Field(default=[], description="Globs, relative to workdir, to keep.")
+    memory: int | None = Field(
+        default=None,
+        ge=64,
+        le=2**30,
+        description="A cell's limit in MB, instead of its share of the engine's.",
+    )
     timeout: int = Field(
         default=1800, gt=0, le=1_000_000, description="Seconds for run and check together, and for setup."
     )

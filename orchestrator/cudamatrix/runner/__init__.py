@@ -1,0 +1,1 @@
+"""Joins the stages, and consults the cache."""

@@ -1,0 +1,3 @@
+__global__ void increment(int *values) { values[threadIdx.x] += 1; }
+
+extern "C" int kernel_version(void) { return CUDART_VERSION; }

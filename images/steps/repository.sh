@@ -1,0 +1,42 @@
+#!/bin/sh
+# usage: repository.sh ROOT SYSTEM FINGERPRINT PACKAGE=VERSION...
+# Sets up NVIDIA's signed apt or dnf repository and installs from it. An empty FINGERPRINT trusts the whole
+# key file, and an empty VERSION takes the newest.
+set -eu
+here=$(dirname "$0")
+. "$here/online.sh"
+. "$here/collect.sh"
+. "$here/repository.env"
+root=$1 system=$2 fingerprint=$3
+shift 3
+
+if has_apt; then install_packages gpg; else install_packages gnupg2; fi
+export GNUPGHOME="$here/gnupg"
+mkdir -m 700 "$GNUPGHOME"
+gpg --batch --quiet --no-autostart --import "$here/key" || true
+gpg --batch --no-autostart --armor --export $fingerprint >/dev/shm/nvidia.asc
+[ -s /dev/shm/nvidia.asc ] || { echo "The key file is not the key ${fingerprint:-of a repository}." && exit 1; }
+
+names=''
+if has_apt; then
+    echo "deb [signed-by=/dev/shm/nvidia.asc] $repository/ /" >/etc/apt/sources.list.d/cuda.list
+    for package; do
+        name=${package%=*} version=${package#*=}
+        names="$names $name${version:+=$version-*}"
+        # The packages that come with it ask only for "this version or later".
+        with=$(echo "$name" | sed -E 's/-dev-/-/; s/^cuda-nvcc(.*)/cuda-crt\1 cuda-nvvm\1 libnvvm\1 libnvptxcompiler\1/')
+        [ -z "$version" ] || printf 'Package: %s\nPin: version %s-*\nPin-Priority: 1001\n\n' "$name $with" "$version"
+    done >/etc/apt/preferences.d/cuda
+else
+    printf '%s\n' '[cuda]' name=cuda "baseurl=$repository" gpgcheck=1 gpgkey=file:///dev/shm/nvidia.asc \
+        skip_if_unavailable=0 >/etc/yum.repos.d/cuda.repo
+    for package; do
+        version=${package#*=}
+        names="$names ${package%=*}${version:+-$version}"
+    done
+fi
+
+begin_install
+set -f
+install_packages $names
+finish_install "$root" "$system"

@@ -1,0 +1,5 @@
+#!/bin/sh
+# Installs the wheels that the host downloaded. They are pinned to one release, so pip resolves nothing.
+set -eu
+cd "$(dirname "$0")/wheels"
+pip install --no-index --no-deps --no-cache-dir ./*.whl

@@ -1,0 +1,131 @@
+"""Finds the engine, and turns what goes wrong with it into our errors."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import docker
+import requests
+from docker.context.api import ContextAPI
+from docker.context.config import get_current_context_name
+from docker.errors import APIError, DockerException, NotFound
+from docker.utils.utils import kwargs_from_env
+from urllib3.exceptions import HTTPError
+
+from cudamatrix.model.errors import CudamatrixError, EngineGone, Infrastructure, Lost
+
+LABEL = "cudamatrix"
+OWNER = "cudamatrix.owner"
+_DEFAULT_SOCKET = "/var/run/docker.sock"
+_PATIENCE = 1800  # seconds; a commit or an upload of a large toolkit is one silent call
+_START_IT = (
+    "Start Docker (`sudo systemctl start docker`, or Docker Desktop) or Podman's socket "
+    "(`systemctl --user start podman.socket`), or point DOCKER_HOST at an engine. "
+    "`cudamatrix doctor` checks it."
+)
+
+
+@dataclass(frozen=True)
+class Facts:
+    description: str
+    arch: str
+    cpus: int
+    memory: int
+    limits_memory: bool  # a rootless engine without cgroup v2 cannot
+    limits_processes: bool
+
+
+class Engine:
+    """One connection per thread. What it makes carries `owner`, the lease of the run that made it."""
+
+    def __init__(self, owner: str) -> None:
+        self.owner = owner
+        self.stopping = threading.Event()
+        self._threads = threading.local()
+        self._settings = _settings()
+        self.endpoint: str = self._settings["base_url"]
+        try:
+            first = docker.APIClient(**self._settings, timeout=20)
+            self._version = first.api_version
+            self.facts = _facts(first.version(), first.info())
+            first.close()
+        except (DockerException, OSError) as error:
+            denied = "Permission denied" in str(error)
+            raise EngineGone(
+                f"no container engine answers at {self.endpoint}: {_root_cause(error)}",
+                "Add your user to the docker group, or use a rootless engine." if denied else _START_IT,
+            ) from error
+
+    def labels(self, role: str) -> dict[str, str]:
+        return {LABEL: role, OWNER: self.owner}
+
+    @contextmanager
+    def calling(self, action: str) -> Iterator[docker.APIClient]:
+        """The client, with its many kinds of exception reduced to ours."""
+        if not hasattr(self._threads, "client"):
+            self._threads.client = docker.APIClient(
+                **self._settings, version=self._version, timeout=_PATIENCE
+            )
+            self._threads.client.trust_env = False  # the host's proxy is for downloads, not for the engine
+        try:
+            yield self._threads.client
+        except NotFound as error:
+            raise Lost(f"cannot {action}: {error.explanation}") from error
+        except APIError as error:
+            raise refusal(action, str(error.explanation)) from error
+        except (DockerException, requests.RequestException, HTTPError, ConnectionError) as error:
+            cause = _root_cause(error)
+            if isinstance(cause, CudamatrixError):  # raised by the producer of an upload
+                raise cause from None
+            raise EngineGone(
+                f"the engine at {self.endpoint} stopped answering: {cause}", _START_IT
+            ) from error
+
+
+def refusal(action: str, message: str) -> Infrastructure:
+    full = "no space left" in message.lower()
+    advice = "The engine's disk is full. `cudamatrix clean` frees what cudamatrix made." if full else ""
+    return Infrastructure(f"cannot {action}: {message.strip()}", advice)
+
+
+def _root_cause(error: BaseException) -> BaseException:
+    while not isinstance(error, CudamatrixError) and (cause := error.__cause__ or error.__context__):
+        error = cause
+    return error
+
+
+def _settings() -> dict[str, Any]:
+    """DOCKER_HOST, then the Docker context, then the first of the usual sockets that exists."""
+    try:
+        if "base_url" in (settings := dict(kwargs_from_env())):
+            return settings
+        name = os.environ.get("DOCKER_CONTEXT") or get_current_context_name()
+        context = None if name == "default" else ContextAPI.get_context(name)
+    except DockerException as error:
+        raise EngineGone(f"the engine's settings are wrong: {error}") from error
+    if context:
+        return {"base_url": context.Host, "tls": context.TLSConfig or False}
+    if name != "default":  # the SDK would quietly use the default socket
+        raise EngineGone(f"there is no Docker context {name!r}", "`docker context ls` lists them.")
+    runtime = os.environ.get("XDG_RUNTIME_DIR", "/run")
+    sockets = [_DEFAULT_SOCKET, f"{runtime}/docker.sock", f"{runtime}/podman/podman.sock"]
+    return {"base_url": "unix://" + next((path for path in sockets if Path(path).exists()), _DEFAULT_SOCKET)}
+
+
+def _facts(version: dict[str, Any], info: dict[str, Any]) -> Facts:
+    podman = any("Podman" in component["Name"] for component in version.get("Components") or ())
+    rootless = any("rootless" in option for option in info.get("SecurityOptions") or ())
+    return Facts(
+        description=f"{'rootless ' * rootless}{'Podman' if podman else 'Docker'} {version['Version']}",
+        arch={"amd64": "x86_64", "arm64": "aarch64"}.get(version["Arch"], version["Arch"]),
+        cpus=info["NCPU"],
+        memory=info["MemTotal"],
+        limits_memory=bool(info.get("MemoryLimit")),
+        limits_processes=bool(info.get("PidsLimit")),
+    )

@@ -1,0 +1,155 @@
+"""A container as a context manager: put files in, run it, take files or an image out."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Literal
+
+from docker.types import LogConfig, Mount
+
+from cudamatrix.engine.connection import LABEL, OWNER, Engine
+from cudamatrix.model import tarball
+from cudamatrix.model.errors import EngineGone, Infrastructure, Lost
+
+Sink = Callable[[bytes], None]
+_NEEDLESS = ["AUDIT_WRITE", "MKNOD", "NET_BIND_SERVICE", "NET_RAW", "SETFCAP", "SETPCAP", "SYS_CHROOT"]
+_PROCESSES = 4096
+
+
+@dataclass(frozen=True)
+class Spec:
+    image: str
+    command: Sequence[str]
+    env: Mapping[str, str] = field(default_factory=dict)
+    read_only: Mapping[str, str] = field(default_factory=dict)  # folder -> volume
+    writable: Mapping[str, str] = field(default_factory=dict)
+    scratch: Sequence[str] = ()  # folders that no image keeps, and that go with the container
+    network: Literal["none", "bridge", "host"] = "none"
+    memory: int | None = None
+    confined: bool = True  # package managers need the capabilities that a build does not
+
+
+@dataclass(frozen=True)
+class Exit:
+    status: int
+    timed_out: bool = False
+    out_of_memory: bool = False
+
+
+class Container:
+    def __init__(self, engine: Engine, id: str) -> None:
+        self.engine = engine
+        self.id = id
+
+    def put(self, entries: Iterable[tarball.Entry]) -> None:
+        # Into "/", because the engine refuses an archive with a link that leaves the destination.
+        with self.engine.calling("copy files into a container") as api:
+            api.put_archive(self.id, "/", tarball.stream(entries))
+
+    def get(self, path: str) -> Iterator[bytes]:
+        """`path` as a tar stream. Raises Lost when there is no such path."""
+        with self.engine.calling(f"copy {path} out of a container") as api:
+            yield from api.get_archive(self.id, path)[0]
+
+    def export(self) -> Iterator[bytes]:
+        """The whole file system, less the volumes, as a tar stream."""
+        with self.engine.calling("export a container") as api:
+            yield from api.export(self.id)
+
+    @contextmanager
+    def started(self) -> Iterator[Iterator[tuple[bytes | None, bytes | None]]]:
+        """Starts the container. Yields its output as (stdout, stderr) pieces."""
+        with self.engine.calling("run a container") as api:
+            with closing(api.attach(self.id, stream=True, demux=True)) as output:
+                api.start(self.id)
+                yield output
+
+    def run(self, stdout: Sink, stderr: Sink, timeout: float | None = None) -> Exit:
+        expired = threading.Event()
+        watchdog = threading.Timer(
+            min(timeout or threading.TIMEOUT_MAX, threading.TIMEOUT_MAX), self._expire, [expired]
+        )
+        watchdog.daemon = True
+        with self.started() as output:
+            watchdog.start()
+            try:
+                for out, err in output:
+                    stdout(out) if out else stderr(err or b"")
+                # A broken stream looks like the end of the output, so only the engine's word counts.
+                with self.engine.calling("wait for a container") as api:
+                    status = api.wait(self.id)["StatusCode"]
+                    killed = status != 0 and api.inspect_container(self.id)["State"]["OOMKilled"]
+            finally:
+                watchdog.cancel()
+        if self.engine.stopping.is_set():
+            raise EngineGone("the run was interrupted")
+        return Exit(status, timed_out=status != 0 and expired.is_set(), out_of_memory=killed)
+
+    def _expire(self, expired: threading.Event) -> None:
+        expired.set()
+        with suppress(Infrastructure), self.engine.calling("stop a container") as api:
+            api.kill(self.id)
+
+    def commit(self, tag: str, env: Sequence[str] = ()) -> None:
+        repository, _, version = tag.rpartition(":")
+        config = {"Labels": {LABEL: "layer", OWNER: ""}, **({"Env": list(env)} if env else {})}
+        with self.engine.calling("save an image") as api:
+            api.commit(self.id, repository, version, conf=config)
+
+
+@contextmanager
+def container(engine: Engine, spec: Spec) -> Iterator[Container]:
+    if engine.stopping.is_set():
+        raise EngineGone("the run was interrupted")
+    made = Container(engine, _create(engine, spec))
+    try:
+        yield made
+    finally:
+        remove(engine, made.id)
+
+
+def remove(engine: Engine, id: str) -> None:
+    # What cannot be removed now keeps its owner's label, and the next run sweeps it.
+    with suppress(Infrastructure, Lost), engine.calling("remove a container") as api:
+        api.remove_container(id, v=True, force=True)
+
+
+def _create(engine: Engine, spec: Spec) -> str:
+    # The labels go to the empty volume that the engine makes when one of ours was pruned.
+    labels = engine.labels("scratch")
+    mounts = [
+        *(
+            Mount(at, name, read_only=True, no_copy=True, labels=labels)
+            for at, name in spec.read_only.items()
+        ),
+        *(Mount(at, name, no_copy=True, labels=labels) for at, name in spec.writable.items()),
+        *(Mount(at, None, labels=labels) for at in spec.scratch),
+    ]
+    memory = spec.memory if engine.facts.limits_memory else None
+    with engine.calling("create a container") as api:
+        host = api.create_host_config(
+            mounts=mounts,
+            network_mode=spec.network,
+            log_config=LogConfig(type="none"),  # we read the output as it comes; a flood fills no disk
+            cap_drop=_NEEDLESS if spec.confined else None,
+            security_opt=["no-new-privileges"] if spec.confined else None,
+            mem_limit=memory,
+            memswap_limit=memory,
+            pids_limit=_PROCESSES if engine.facts.limits_processes else None,
+        )
+        created = api.create_container(
+            spec.image,
+            entrypoint=list(spec.command[:1]),
+            command=list(spec.command[1:]),
+            user="0",
+            working_dir="/",
+            environment=dict(spec.env),
+            labels=engine.labels("container"),
+            host_config=host,
+            healthcheck={"test": ["NONE"]},
+            use_config_proxy=False,
+        )
+    return str(created["Id"])

@@ -1,0 +1,72 @@
+"""Joins the user's terminal to a command in a running container."""
+
+from __future__ import annotations
+
+import os
+import select
+import shutil
+import signal
+import socket
+import sys
+import termios
+import tty
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from docker.utils.socket import frames_iter
+
+from cudamatrix.engine.containers import Container
+from cudamatrix.model.errors import Infrastructure
+
+
+def interact(container: Container, command: Sequence[str]) -> int:
+    """Returns the command's status. Without a terminal, the command reads standard input to its end."""
+    engine, terminal = container.engine, sys.stdin.isatty()
+    env = {"TERM": os.environ.get("TERM", "xterm")} if terminal else {}
+    with engine.calling("open a shell") as api:
+        id = api.exec_create(container.id, list(command), stdin=True, tty=terminal, environment=env)["Id"]
+        stream: Any = api.exec_start(id, tty=terminal, socket=True)
+
+        def resize(*_: object) -> None:
+            columns, lines = shutil.get_terminal_size()
+            with suppress(Infrastructure), engine.calling("resize the terminal") as api:
+                api.exec_resize(id, lines, columns)
+
+        channel = getattr(stream, "_sock", stream)  # the SDK wraps every kind of socket but TLS
+        if terminal:
+            resize()
+            signal.signal(signal.SIGWINCH, resize)
+            with _raw(sys.stdin.fileno()):
+                _relay(channel)
+        else:
+            channel.sendall(sys.stdin.buffer.read())
+            channel.shutdown(socket.SHUT_WR)
+            for number, data in frames_iter(stream, tty=False):
+                os.write(number, data)
+        return int(api.exec_inspect(id)["ExitCode"] or 0)
+
+
+@contextmanager
+def _raw(descriptor: int) -> Iterator[None]:
+    saved = termios.tcgetattr(descriptor)
+    tty.setraw(descriptor, termios.TCSANOW)
+    try:
+        yield
+    finally:
+        termios.tcsetattr(descriptor, termios.TCSADRAIN, saved)
+
+
+def _relay(channel: socket.socket) -> None:
+    keyboard = sys.stdin.fileno()
+    while True:
+        ready, _, _ = select.select([channel, keyboard], [], [])
+        if keyboard in ready:
+            if not (typed := os.read(keyboard, 4096)):
+                return
+            channel.sendall(typed)
+        if channel in ready:
+            if not (data := channel.recv(65536)):
+                return
+            sys.stdout.buffer.write(data)
+            sys.stdout.buffer.flush()

@@ -1,0 +1,73 @@
+"""Volumes that are whole or are not found.
+
+A volume cannot be renamed and its labels cannot change. So each attempt fills volumes of its own, and then
+creates an empty one, the seal, under the key. Creating it is atomic, and its label names the attempt that won.
+"""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+
+from cudamatrix.engine.connection import LABEL, Engine
+from cudamatrix.model.errors import Infrastructure, Lost
+
+SEALS = "cudamatrix.seals"
+TITLE = "cudamatrix.title"
+
+
+def find(engine: Engine, key: str, count: int) -> list[str] | None:
+    seal = _labels(engine, _seal(key))
+    if not seal:
+        return None
+    names = seal.get(SEALS, "").split()
+    if len(names) == count and all(_labels(engine, name).get(LABEL) == "volume" for name in names):
+        return names
+    for name in (_seal(key), *names):  # some part was pruned
+        remove(engine, name)
+    return None
+
+
+def create(engine: Engine, key: str, title: str, count: int, fill: Callable[[list[str]], None]) -> list[str]:
+    attempt = secrets.token_hex(4)
+    names = [f"{_seal(key)}-{attempt}-{part}" for part in range(count)]
+    sealed: list[str] = []
+    try:
+        with engine.calling("create a volume") as api:
+            for name in names:
+                api.create_volume(name, labels={**engine.labels("volume"), TITLE: title})
+        fill(names)
+        # Between two containers nothing holds a volume, and a prune would have put an empty one in its place.
+        if any(_labels(engine, name).get(LABEL) != "volume" for name in names):
+            raise Lost(f"the volume of {title} was removed while it was being filled")
+        # Podman refuses a name that exists, where Docker returns the existing volume.
+        with suppress(Infrastructure), engine.calling("create a volume") as api:
+            api.create_volume(_seal(key), labels={LABEL: "seal", SEALS: " ".join(names), TITLE: title})
+        if not (sealed := _labels(engine, _seal(key)).get(SEALS, "").split()):
+            raise Infrastructure(f"the engine did not keep the volume of {title}")
+        return sealed
+    finally:
+        if sealed != names:
+            for name in names:
+                remove(engine, name)
+
+
+def remove(engine: Engine, name: str) -> bool:
+    """False when the volume is in use, or the engine is gone."""
+    with suppress(Infrastructure), engine.calling("remove a volume") as api:
+        api.remove_volume(name)
+        return True
+    return False
+
+
+def _seal(key: str) -> str:
+    return f"cudamatrix-{key}"
+
+
+def _labels(engine: Engine, name: str) -> dict[str, str]:
+    try:
+        with engine.calling("inspect a volume") as api:
+            return dict(api.inspect_volume(name).get("Labels") or {})
+    except Lost:
+        return {}

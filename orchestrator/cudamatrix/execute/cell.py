@@ -1,0 +1,81 @@
+"""The container of a cell. images/cell/cell.sh is what runs in it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+from cudamatrix.engine.connection import Engine
+from cudamatrix.engine.containers import Container, Spec, container
+from cudamatrix.execute.environment import environment
+from cudamatrix.model.job import Job
+from cudamatrix.model.recipe import CELL, INPUT, SOURCE, WORK, Recipe, Site
+from cudamatrix.model.tarball import Entry
+
+
+@dataclass(frozen=True)
+class Share:
+    """A cell's part of the engine."""
+
+    index: int = 0
+    count: int = 1
+    memory: int | None = None
+
+
+@dataclass(frozen=True)
+class Network:
+    mode: Literal["bridge", "host"]
+    files: Iterable[Entry]  # the host's settings, under INPUT
+
+
+def workdir(job: Job) -> str:
+    return WORK if job.build.workdir == "." else f"{WORK}/{job.build.workdir}"
+
+
+def systems(recipe: Recipe) -> list[str]:
+    """In the order to copy them: the first toolkit goes last, and so keeps /usr/local/cuda."""
+    return [install.system for install in reversed(recipe.installs) if install.system]
+
+
+@contextmanager
+def cell_container(
+    engine: Engine,
+    job: Job,
+    recipe: Recipe,
+    site: Site,
+    share: Share,
+    network: Network | None,
+    *,
+    hold: bool = False,
+) -> Iterator[Container]:
+    copied = SOURCE in site.volumes  # otherwise setup has left the source in the image
+    surveyed = [
+        folder for install in recipe.installs for folder in (*install.folders, install.system) if folder
+    ]
+    arguments = [
+        *(f"mount:{folder}" for folder in site.volumes),
+        *(f"system:{folder}" for folder in systems(recipe)),
+        *([f"source:{SOURCE}"] if copied else []),
+        *([f"online:{INPUT}"] if network else []),
+        *(["hold:"] if hold else []),
+        f"workdir:{workdir(job)}",
+        f"cpus:{share.index}/{share.count}",
+        *(f"run:{command}" for command in job.build.run),
+        *(f"check:{command}" for command in job.build.check),
+        *(f"survey:{folder}" for folder in surveyed),
+    ]
+    spec = Spec(
+        site.image,
+        ["/bin/sh", f"{CELL}/cell.sh", *arguments],
+        environment(job, recipe, site.env),
+        read_only=site.volumes,
+        scratch=[*([WORK] if copied else []), *([INPUT] if network else [])],
+        network=network.mode if network else "none",
+        memory=share.memory,
+    )
+    with container(engine, spec) as made:
+        if network:
+            made.put(network.files)
+        yield made

@@ -1,0 +1,26 @@
+"""A log of any length, kept in bounded memory."""
+
+from __future__ import annotations
+
+HALF = 8 * 1024 * 1024 - 100
+
+
+class Log:
+    """Keeps the beginning and the end, where a build says what it is doing and why it stopped."""
+
+    def __init__(self) -> None:
+        self._head = bytearray()
+        self._tail = bytearray()
+        self._dropped = 0
+
+    def write(self, data: bytes) -> None:
+        room = HALF - len(self._head)
+        self._head += data[:room]
+        self._tail += data[room:]
+        if (excess := len(self._tail) - HALF) > 0:
+            del self._tail[:excess]
+            self._dropped += excess
+
+    def text(self) -> str:
+        gap = f"\n[cudamatrix left out {self._dropped:,} bytes here]\n".encode() if self._dropped else b""
+        return b"".join((self._head, gap, self._tail)).decode(errors="replace")

@@ -1,0 +1,60 @@
+"""Says what led a tool to a file: a flag, a variable, or its own defaults."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from cudamatrix.catalogue import watch
+from cudamatrix.observe.tools import Folder, Sought, Tool
+
+_VARIABLES = {"header": watch.HEADER_VARIABLES, "library": watch.LIBRARY_VARIABLES}
+
+
+def attribute(tool: Tool, sought: Sought, path: str, real_folder: str) -> tuple[str, str]:
+    """Returns `via`, and the file's path as that way of finding it spells it."""
+    given = _given(tool)
+    if any(each.names(path) for each in given):
+        return "flag", _tidy(path)
+    places = list(_places(tool, given, sought))
+    for via, folder in places:
+        if folder.real == real_folder:
+            return via, _tidy(f"{folder.path}/{path.rpartition('/')[2]}")
+    # A header in a subfolder, such as nvtx3/; or gcc's habit of trying FOLDER/../lib for LIBRARY_PATH.
+    for via, folder in places:
+        below = sought == "header" and folder.real == real_folder.rpartition("/")[0]
+        if below or (sought == "library" and path.startswith(f"{folder.path.rstrip('/')}/../")):
+            return via, _tidy(path)
+    return "default", _tidy(path)
+
+
+def attribute_program(tool: Tool) -> tuple[str, str]:
+    """A program that was looked up in PATH gets its bare name as its first argument."""
+    return ("flag" if tool.args and "/" in tool.args[0] else "env:PATH"), _tidy(tool.path)
+
+
+def _given(tool: Tool) -> list[Tool]:
+    """The calls whose flags are the build's. nvcc adds its own for gcc, and gcc turns LIBRARY_PATH into -L for ld."""
+    for role in ("nvcc", "driver"):
+        if calls := [each for each in tool.chain if each.role == role]:
+            return tool.chain[: tool.chain.index(calls[-1]) + 1]
+    return [tool]
+
+
+def _places(tool: Tool, given: list[Tool], sought: Sought) -> Iterator[tuple[str, Folder]]:
+    """In the order in which they are searched."""
+    yield from (("flag", folder) for each in given for folder in each.flagged(sought))
+    driver = next((each for each in reversed(tool.chain) if each.role == "driver"), tool)
+    if given[-1].role == "nvcc":
+        yield from _from_variables(given[-1], watch.NVCC_VARIABLES)
+        yield from (("default", folder) for folder in driver.flagged(sought))
+    yield from _from_variables(driver, _VARIABLES[sought])
+
+
+def _from_variables(tool: Tool, names: tuple[str, ...]) -> Iterator[tuple[str, Folder]]:
+    return ((f"env:{name}", folder) for name in names for folder in tool.folders.get(name, {}).values())
+
+
+def _tidy(path: str) -> str:
+    """Drops "." and doubled slashes. Never "..", which may cross a link."""
+    return str(PurePosixPath("/" + path.lstrip("/")))

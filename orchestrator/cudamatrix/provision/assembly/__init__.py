@@ -1,0 +1,1 @@
+"""NVIDIA's real files, placed as one of its installers places them."""

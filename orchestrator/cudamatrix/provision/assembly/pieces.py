@@ -1,0 +1,64 @@
+"""Takes conda-forge's packages and NVIDIA's wheels apart, and undoes what their packagers changed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from cudamatrix.model import tarball
+from cudamatrix.model.errors import Infrastructure
+from cudamatrix.model.tarball import Entry
+
+# A piece is named as in a flat toolkit: under bin/, include/, lib/, nvvm/ or pkgconfig/.
+_CONDA = re.compile(r"targets/[^/]+/((?:include|lib)/.+)|((?:bin|nvvm)/.+)|lib/(pkgconfig/.+)")
+_WHEEL = re.compile(r"nvidia/[^/]+/((?:bin|include|lib|nvvm)/.+)(?<!\.py)")
+
+
+def of_conda(folder: Path) -> Iterator[Entry]:
+    for entry in _files(folder, _CONDA):
+        if entry.name == "bin/nvcc.profile":
+            yield replace(entry, content=_unpatched(folder))
+        else:
+            yield entry
+
+
+def of_wheel(folder: Path) -> Iterator[Entry]:
+    for entry in _files(folder, _WHEEL):
+        name = re.sub(r"^lib/(?=libnvvm\.so)", "nvvm/lib64/", entry.name)
+        yield replace(entry, name=name)
+        if versioned := re.fullmatch(r"(.+\.so)\.[\d.]+", name):  # a wheel cannot hold this link
+            yield Entry(versioned[1], link=name.rpartition("/")[2])
+
+
+def chained(pieces: dict[str, Entry]) -> dict[str, Entry]:
+    """NVIDIA links libX.so to the soname, and that to the file. conda links both to the file."""
+    sonames = {
+        (name.rpartition(".so.")[0], entry.link): name.rpartition("/")[2]
+        for name, entry in pieces.items()
+        if entry.link and ".so." in name
+    }
+    return {
+        name: replace(entry, link=sonames.get((name.removesuffix(".so"), entry.link or ""), entry.link))
+        for name, entry in pieces.items()
+    }
+
+
+def _files(folder: Path, wanted: re.Pattern[str]) -> Iterator[Entry]:
+    for entry in tarball.tree(folder, "."):
+        if (entry.content or entry.link) and (match := wanted.fullmatch(entry.name.removeprefix("./"))):
+            yield replace(entry, name=next(group for group in match.groups() if group))
+
+
+def _unpatched(folder: Path) -> bytes:
+    """conda's recipe travels in its package, and its patch shows all of NVIDIA's nvcc.profile."""
+    patch = next(folder.glob("info/recipe/**/nvcc.profile.patch"), None)
+    lines = patch.read_text("utf-8").splitlines() if patch else []
+    hunk = next((lines[at + 1 :] for at, line in enumerate(lines) if line.startswith("@@ -1,")), [])
+    before, after = ("\n".join(line[1:] for line in hunk if line[:1] != sign) for sign in "+-")
+    if after.strip() != (folder / "bin/nvcc.profile").read_text("utf-8").strip():
+        raise Infrastructure(
+            "cannot undo conda's patch of nvcc.profile", "Use `--fidelity vendor` for this toolkit."
+        )
+    return before.rstrip().encode() + b"\n"

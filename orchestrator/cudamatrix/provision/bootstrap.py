@@ -1,0 +1,71 @@
+"""Makes a base image from the host's apt mirror, for when no registry answers. Installs nothing on the host."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+from cudamatrix.catalogue.tables import Platform
+from cudamatrix.engine import images
+from cudamatrix.engine.connection import Engine
+from cudamatrix.model.errors import Infrastructure
+from cudamatrix.provision import apt
+from cudamatrix.provision.depot import Depot
+from cudamatrix.provision.downloads import redacted
+
+_LEFT_OUT = (
+    "./dev/*",
+    "./var/cache/apt/archives/*.deb",
+    "./var/lib/apt/lists/*_*",
+    "./var/log/bootstrap.log",
+)
+
+
+def bootstrap(engine: Engine, depot: Depot, platform: Platform, tag: str, pull_failure: str) -> images.Image:
+    mirrors = apt.mirrors(platform, depot)
+    if not mirrors or os.geteuid() != 0:
+        need = "root" if mirrors else "a host whose apt has a mirror of the same distribution"
+        raise Infrastructure(
+            f"{pull_failure}; and to bootstrap {platform.name} instead needs {need}",
+            f"Let the engine reach a registry, or bring {platform.image} in with `docker load`.",
+        )
+    depot.progress.note(f"No registry has {platform.image}; bootstrapping it from the host's apt mirror.")
+    with depot.scratch() as folder, depot.progress.task(f"bootstrap {platform.name}"):
+        run, root = partial(_run, folder), folder / "root"
+        run("apt-get", *apt.updated(folder), "download", "debootstrap")
+        run("dpkg-deb", "--extract", str(next(folder.glob("debootstrap*.deb"))), "tool")
+        # In namespaces of its own, so that its mounts and its children end with it, however it ends.
+        run(
+            *("setpriv", "--pdeathsig", "KILL", "unshare", "--mount", "--pid", "--fork", "--kill-child"),
+            *("tool/usr/sbin/debootstrap", "--variant=minbase", "--force-check-gpg"),
+            *(f"--arch={platform.debian_arch}", str(platform.suite), str(root), mirrors.main),
+            env={**apt.proxies(), "DEBOOTSTRAP_DIR": str(folder / "tool/usr/share/debootstrap")},
+        )
+        (root / "etc/apt/sources.list").write_text(redacted(mirrors.sources(platform)) + "\n")
+        (root / "usr/sbin/policy-rc.d").write_text("#!/bin/sh\nexit 101\n")  # packages start no service
+        (root / "usr/sbin/policy-rc.d").chmod(0o755)
+        run("tar", "-C", "root", *(f"--exclude={each}" for each in _LEFT_OUT), "-cf", "root.tar", ".")
+        with (folder / "root.tar").open("rb") as archive:
+            return images.import_tar(engine, tag, iter(partial(archive.read, 1 << 20), b""))
+
+
+def _run(folder: Path, *command: str, env: Mapping[str, str] = {}) -> None:
+    done = subprocess.run(
+        command,
+        cwd=folder,
+        env={**env, **os.environ, "PATH": os.environ["PATH"] + ":/usr/sbin:/sbin"},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        check=False,
+    )
+    if done.returncode:
+        raise Infrastructure(
+            "cannot bootstrap the base image:\n" + redacted("\n".join(done.stdout.splitlines()[-8:])),
+            "Check that `apt-get update` works on the host.",
+        )

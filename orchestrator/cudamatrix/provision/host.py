@@ -1,0 +1,107 @@
+"""The host's mirror, proxy and certificate settings, for the containers that use the network."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import ssl
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote, unquote, urlsplit
+
+import requests.certs
+import requests.utils
+
+from cudamatrix.catalogue.tables import Platform
+from cudamatrix.model.shipped import IMAGES
+from cudamatrix.model.tarball import Entry, entry_of
+from cudamatrix.provision import apt, pypi
+from cudamatrix.provision.depot import Depot
+from cudamatrix.provision.downloads import redacted
+
+_PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+_BUNDLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+# Not find-links or constraint: they name files that a container lacks.
+_PIP = ("index-url", "extra-index-url", "trusted-host", "proxy", "timeout", "default-timeout", "retries")
+_SECRETS = re.compile(r"://(?:[^/\s:@]*:)?([^/\s]{4,})@|\bpassword\s+(\S{4,})")
+
+
+@dataclass(frozen=True)
+class Settings:
+    variables: Mapping[str, str]  # may hold credentials
+    certificates: bytes
+
+    @property
+    def script(self) -> str:
+        return "".join(f"export {name}={shlex.quote(value)}\n" for name, value in self.variables.items())
+
+    @property
+    def on_loopback(self) -> bool:
+        """Whether a proxy or a mirror is on the host itself, where only the host's network reaches it."""
+        return bool(re.search(r"[/@](localhost|127\.[\d.]+|\[::1\])\b", self.script))
+
+    def public_files(self, folder: str) -> Iterator[Entry]:
+        yield entry_of(IMAGES / "steps" / "online.sh", f"{folder}/online.sh")
+        yield Entry(f"{folder}/ca.pem", self.certificates, mode=0o644)
+
+    def files(self, folder: str) -> Iterator[Entry]:
+        """Only for a folder that no image keeps."""
+        yield from self.public_files(folder)
+        yield Entry(f"{folder}/host.env", self.script.encode(), mode=0o600)
+
+    def scrub(self, text: str) -> str:
+        for secret in {
+            group for match in _SECRETS.finditer(self.script) for group in match.groups() if group
+        }:
+            for spelling in (secret, unquote(secret), secret.rstrip("'")):
+                text = text.replace(spelling, "***")
+        return redacted(text)
+
+
+def settings(platform: Platform | None, depot: Depot) -> Settings:
+    pip = pypi.pip_settings()
+    variables = {
+        spelling: value
+        for name in _PROXIES
+        if (value := os.environ.get(name) or os.environ.get(name.upper()))
+        for spelling in (name, name.upper())
+    }
+    for key in _PIP:
+        if words := [
+            _with_login(word) for word in pip.get(key, "").split() if not word.startswith(("file:", "/"))
+        ]:
+            variables["PIP_" + key.upper().replace("-", "_")] = " ".join(words)
+    variables["HOST_APT_CONF"] = apt.options()
+    variables["HOST_APT_AUTH"] = apt.logins()
+    if platform and (mirrors := apt.mirrors(platform, depot)):
+        variables["HOST_APT_SOURCES"] = mirrors.sources(platform)
+    return Settings(variables, _certificates(pip.get("cert")))
+
+
+def _with_login(word: str) -> str:
+    """An index's login from .netrc goes into its URL, so that the file's other logins stay on the host."""
+    url = urlsplit(word)
+    if (
+        url.scheme not in ("http", "https")
+        or url.username
+        or not (login := requests.utils.get_netrc_auth(word))
+    ):
+        return word
+    user, password = (quote(part, safe="") for part in login)
+    return url._replace(netloc=f"{user}:{password}@{url.netloc}").geturl()
+
+
+def _certificates(pip_cert: str | None) -> bytes:
+    """All that any of the host's tools trust. Only certificates are taken: such a file may also hold a key."""
+    system = ssl.get_default_verify_paths().cafile or "/etc/ssl/certs/ca-certificates.crt"
+    trusted: dict[bytes, None] = {}
+    for name in (pip_cert, *map(os.environ.get, _BUNDLES), system, requests.certs.where()):
+        with suppress(OSError):
+            text = Path(name or "").expanduser().read_bytes()
+            trusted |= dict.fromkeys(
+                re.findall(rb"(?s)-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", text)
+            )
+    return b"\n".join(trusted) + b"\n"

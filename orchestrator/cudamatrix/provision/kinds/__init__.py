@@ -1,0 +1,1 @@
+"""One module per kind of install. Each has `install(request: Request) -> Install`."""

@@ -1,0 +1,32 @@
+"""`package` and `runfile`: one volume for the toolkit's root, and one for the few files outside it."""
+
+from __future__ import annotations
+
+from cudamatrix.model.digest import digest
+from cudamatrix.model.recipe import Install, Tree
+from cudamatrix.provision import vendor
+from cudamatrix.provision.assembly import assemble
+from cudamatrix.provision.kinds.request import Request
+
+
+def install(request: Request) -> Install:
+    toolkit = request.toolkit
+    root = toolkit.root or f"/usr/local/cuda-{toolkit.series}"
+    system = f"/cudamatrix/system/{digest(root)[:8]}"
+    if request.fidelity == "assembled":
+        tree = Tree(assemble.step(request, root, system), (root, system))
+    else:
+        make_step = vendor.packages if toolkit.kind == "package" else vendor.runfile
+        tree = Tree(make_step(request, root, system), (root, system), request.platform.name)
+    named = toolkit.root or "/usr/local/cuda"
+    return Install(
+        toolkit.name,
+        toolkit.kind,
+        request.release,
+        request.fidelity,
+        named,
+        f"{named}/lib64",
+        (root,),
+        (tree,),
+        system=system,
+    )

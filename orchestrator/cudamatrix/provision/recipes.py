@@ -1,0 +1,183 @@
+"""From what a cell asks for to its recipe. Versions are resolved here; the engine is not changed."""
+
+from __future__ import annotations
+
+import secrets
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from cudamatrix.catalogue import availability, tables
+from cudamatrix.catalogue.tables import Platform
+from cudamatrix.catalogue.watch import watch_list
+from cudamatrix.engine import images
+from cudamatrix.engine.connection import Engine
+from cudamatrix.model.cell import ABSENT, Fidelity, Toolkit
+from cudamatrix.model.errors import Infrastructure
+from cudamatrix.model.job import Job
+from cudamatrix.model.matrix import Build, Matrix
+from cudamatrix.model.recipe import CELL, INPUT, SOURCE, Install, Layer, Recipe, Step, Tree
+from cudamatrix.model.shipped import IMAGES
+from cudamatrix.model.tarball import Entry
+from cudamatrix.provision import cmake, platforms
+from cudamatrix.provision.depot import Depot
+from cudamatrix.provision.kinds import conda, distro, nvidia, wheel
+from cudamatrix.provision.kinds.request import Request
+from cudamatrix.provision.source.snapshot import Snapshot, snapshot
+
+T = TypeVar("T")
+_KINDS: dict[str, Callable[[Request], Install]] = {
+    "package": nvidia.install,
+    "runfile": nvidia.install,
+    "distro": distro.install,
+    "conda": conda.install,
+    "wheel": wheel.install,
+}
+
+
+class Recipes:
+    """Remembers failures as well as answers, so that a dead mirror is waited for once and not once per cell."""
+
+    def __init__(self, engine: Engine, depot: Depot, matrix: Matrix, leave_out: Sequence[Path]) -> None:
+        self._engine = engine
+        self._depot = depot
+        self._matrix = matrix
+        self._leave_out = leave_out
+        self._known: dict[object, Any] = {}
+        self._native = platforms.native(engine.facts.arch)
+
+    def source(self, build: Build) -> Snapshot:
+        key = repr((build.source, build.files, build.workdir))
+        return self._once(key, lambda: snapshot(build, self._matrix, self._depot, self._leave_out))
+
+    def recipe(self, job: Job, fidelity: Fidelity) -> Recipe:
+        cell, build = job.cell, job.build
+        key = (
+            cell.build,
+            cell.platform,
+            job.toolkit,
+            cell.cmake,
+            fidelity,
+            build.compiler,
+            *build.components,
+        )
+        return self._once(key, lambda: self._recipe(job, fidelity))
+
+    def installs(
+        self, toolkit: Toolkit, platform: str, wanted: Sequence[str], fidelity: Fidelity
+    ) -> tuple[Install, ...]:
+        asked = (
+            (each, platform, availability.components_of(each, wanted), fidelity, each is toolkit)
+            for each in (toolkit, *toolkit.beside)
+        )
+        return tuple(self._once(arguments, partial(self._install, *arguments)) for arguments in asked)
+
+    def _once(self, key: object, make: Callable[[], T]) -> T:
+        if key not in self._known:
+            try:
+                self._known[key] = make()
+            except Infrastructure as error:
+                self._known[key] = error
+        if isinstance(known := self._known[key], Infrastructure):
+            raise known.with_traceback(None)
+        return cast("T", known)
+
+    def _recipe(self, job: Job, fidelity: Fidelity) -> Recipe:
+        build, toolkit, platform = job.build, job.toolkit, tables.platforms().get(job.cell.platform)
+        if platform:
+            base = platforms.key(platform.name)
+            installs = self.installs(toolkit, platform.name, build.components, fidelity)
+        else:
+            base = self._once(("image", toolkit.image), lambda: self._pulled(str(toolkit.image)))
+            installs = (_in_image(toolkit),)
+        snapshot = self.source(build)
+        source = self._once(id(snapshot), lambda: self._source_tree(snapshot))
+        layers = (
+            # conda goes last, so that its Python does not receive the wheels of a toolkit beside it.
+            *(
+                layer
+                for each in sorted(installs, key=lambda each: each.kind == "conda")
+                for layer in each.layers
+            ),
+            *(_compiler(platform, toolkit, build) if platform else ()),
+            *self._own_layers(build, source),
+        )
+        trees = (
+            tracer(self._native.name),
+            *(tree for each in installs for tree in each.trees),
+            *([] if build.setup else [source]),
+        )
+        env = {name: value for each in reversed(installs) for name, value in each.env.items()}
+        recipe = Recipe(platform and platform.name, base, installs, layers, trees, env)
+        if job.cell.cmake == ABSENT:
+            return recipe
+        asked = (job.cell.cmake, (platform or self._native).arch)
+        return cmake.added_to(recipe, *self._once(asked, partial(self._cmake_tree, *asked)))
+
+    def _install(
+        self, toolkit: Toolkit, platform: str, components: tuple[str, ...], fidelity: Fidelity, first: bool
+    ) -> Install:
+        fidelity = availability.fidelity_of(toolkit, fidelity)
+        request = Request(toolkit, tables.platforms()[platform], components, fidelity, first, self._depot)
+        return _KINDS[toolkit.kind](request)
+
+    def _cmake_tree(self, written: str, arch: str) -> tuple[str, Tree]:
+        version = cmake.resolve(self._depot, written, arch)
+        return version, cmake.tree(self._depot, version, arch)
+
+    def _pulled(self, reference: str) -> str:
+        if image := images.find(self._engine, reference):
+            return image.id
+        with self._depot.progress.task(f"pull {reference}"):
+            return images.pull(self._engine, reference).id
+
+    def _source_tree(self, source: Snapshot) -> Tree:
+        def files() -> Iterator[Entry]:
+            return (replace(entry, name=f"{SOURCE}/{entry.name}") for entry in source.entries())
+
+        step = Step("copy the source", (source.digest, bool(source.described)), files)
+        if not (described := source.described):
+            return Tree(step, (SOURCE,))
+        history = (described.tag or "", str(described.distance), "dirty" if described.dirty else "clean")
+        return Tree(replace(step, script="source.sh", arguments=history), (SOURCE,), self._native.name)
+
+    def _own_layers(self, build: Build, source: Tree) -> Iterator[Layer]:
+        if packages := tuple(sorted(build.packages)):
+            step = Step(
+                f"install {', '.join(packages)}", packages, None, "packages.sh", packages, online=True
+            )
+            yield Layer(step, timeout=max(build.timeout, 1800))
+        if build.setup:
+            # What `setup` fetches changes with time. A new token, on --refresh, runs it again.
+            token = self._depot.pinned(("setup", build.setup), lambda: secrets.token_hex(8))
+            env = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in build.env.items())
+            arguments = (build.workdir, *build.setup)
+            files = [Entry(f"{INPUT}/build.env", env.encode())]
+            step = Step(
+                "run setup", (arguments, env, token), lambda: files, "setup.sh", arguments, online=True
+            )
+            yield Layer(step, trees=(source,), timeout=build.timeout)
+
+
+@cache
+def tracer(native: str) -> Tree:
+    files = {path.name: path.read_bytes() for path in sorted((IMAGES / "cell").iterdir())}
+    files["watch"] = watch_list().encode()
+    entries = [Entry(f"{CELL}/{name}", content) for name, content in files.items()]
+    return Tree(Step("compile the tracer", files, lambda: entries, "tracer.sh"), (CELL,), native)
+
+
+def _compiler(platform: Platform, toolkit: Toolkit, build: Build) -> Iterator[Layer]:
+    gcc = availability.compiler_for(platform, toolkit, build.compiler)
+    if gcc != platform.gcc:
+        yield Layer(Step(f"install GCC {gcc}", gcc, None, "compiler.sh", (str(gcc),), online=True))
+
+
+def _in_image(toolkit: Toolkit) -> Install:
+    """An image says nothing of its toolkit, so whatever toolkit file it has is its own."""
+    return Install(
+        toolkit.name, "image", None, None, "/usr/local/cuda", "/usr/local/cuda/lib64", ("/usr", "/opt")
+    )

@@ -1,0 +1,74 @@
+"""Carries out one step in a container."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import chain
+
+from cudamatrix.engine.connection import Engine
+from cudamatrix.engine.containers import Container, Spec, container
+from cudamatrix.model.errors import Infrastructure, SetupFailed
+from cudamatrix.model.log import Log
+from cudamatrix.model.recipe import INPUT, Step
+from cudamatrix.model.shipped import IMAGES
+from cudamatrix.model.tarball import Entry
+from cudamatrix.provision.host import Settings
+
+_UNAVAILABLE = 75  # see images/steps/online.sh
+_ALWAYS = {
+    "No space left on device": "The engine's disk is full. `cudamatrix clean` frees what cudamatrix made.",
+    "Failed to fetch|Could not resolve|ConnectionError": "`cudamatrix doctor` checks each download source.",
+}
+
+
+@contextmanager
+def carried_out(
+    engine: Engine,
+    step: Step,
+    spec: Spec,
+    files: Iterable[Entry],
+    settings: Settings | None,
+    timeout: int | None = None,
+) -> Iterator[Container]:
+    """Yields the stopped container. A step with a `timeout` is the project's own, and so is its failure."""
+    spec = replace(
+        spec,
+        command=[f"{INPUT}/{step.script}", *step.arguments],
+        scratch=[INPUT],
+        network="host" if settings else "none",
+        confined=False,
+    )
+    script = [Entry(f"{INPUT}/{step.script}", IMAGES / "steps" / step.script)] if step.script else []
+    with container(engine, spec) as made:
+        made.put(chain(script, settings.files(INPUT) if settings else (), files))
+        if step.script:
+            log = Log()
+            exit = made.run(log.write, log.write, timeout)
+            output = settings.scrub(log.text()) if settings else log.text()
+            if timeout and exit.status not in (0, _UNAVAILABLE) and "No space left on device" not in output:
+                cause = "timeout" if exit.timed_out else "out-of-memory" if exit.out_of_memory else None
+                raise SetupFailed(f"cannot {step.title}", output=output, cause=cause)
+            if exit.status:
+                raise failure(step.title, output, step.explain)
+        yield made
+
+
+def failure(title: str, output: str, explain: Mapping[str, str]) -> Infrastructure:
+    advice = next(
+        (text for pattern, text in {**explain, **_ALWAYS}.items() if re.search(pattern, output)), ""
+    )
+    last_lines = "\n".join(line[:300] for line in output.strip().splitlines()[-12:])
+    return Infrastructure(f"cannot {title}:\n{last_lines}", advice)
+
+
+def free_space(engine: Engine, image: str) -> int:
+    """Bytes left on the disk that holds the engine's volumes."""
+    log = Log()
+    with container(engine, Spec(image, ["stat", "-f", "-c", "%a %S", INPUT], scratch=[INPUT])) as probe:
+        if probe.run(log.write, log.write).status:
+            raise failure("measure the engine's disk", log.text(), {})
+    blocks, size = log.text().split()
+    return int(blocks) * int(size)

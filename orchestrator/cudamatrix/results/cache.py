@@ -1,0 +1,91 @@
+"""Finished cells, kept under a digest of all that can change them.
+
+An entry is one zip file, so it appears whole or not at all, and damage fails its checksums.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import IO
+
+from cudamatrix.model.results import Result
+from cudamatrix.model.situation import Situation
+
+_ARTIFACTS = "artifacts/"
+DAMAGE = (
+    FileNotFoundError,
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    KeyError,
+    ValueError,
+    NotImplementedError,
+)
+
+
+class Draft:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self._archive = archive
+
+    def add_artifact(self, name: str, mode: int, content: IO[bytes]) -> None:
+        info = zipfile.ZipInfo(_ARTIFACTS + name)
+        info.external_attr = mode << 16
+        with self._archive.open(info, "w", force_zip64=True) as stored:
+            shutil.copyfileobj(content, stored, 1 << 20)
+
+    def finish(self, result: Result, log: str, situation: Situation) -> None:
+        self._archive.writestr("result.json", result.model_dump_json())
+        self._archive.writestr("log", log)
+        self._archive.writestr("situation.json", json.dumps(asdict(situation)))
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: Path
+
+    @contextmanager
+    def written(self) -> Iterator[Draft]:
+        with zipfile.ZipFile(self.path, "w") as archive:
+            yield Draft(archive)
+
+    def publish(self, out: Path) -> Result:
+        """Copies the log and the artifacts into the output folder. Raises one of DAMAGE."""
+        with zipfile.ZipFile(self.path) as archive:
+            result = Result.model_validate_json(archive.read("result.json"))
+            stem = result.id.replace("/", "@")
+            log, folder = f"logs/{stem}.log", f"artifacts/{stem}"
+            (out / log).write_bytes(archive.read("log"))
+            shutil.rmtree(out / folder, ignore_errors=True)
+            names = []
+            for member in archive.infolist():
+                if member.filename.startswith(_ARTIFACTS):
+                    member.filename = member.filename.removeprefix(_ARTIFACTS)
+                    path = Path(archive.extract(member, out / folder))  # which keeps it inside the folder
+                    path.chmod(member.external_attr >> 16 & 0o755)
+                    names.append(f"{folder}/{member.filename}")
+        return result.model_copy(update={"log": log, "artifacts": sorted(names)})
+
+    def situation(self) -> Situation:
+        with zipfile.ZipFile(self.path) as archive:
+            return Situation(**json.loads(archive.read("situation.json")))
+
+
+class Cache:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def entry(self, key: str) -> Entry:
+        return Entry(self._folder / f"{key}.zip")
+
+    def keep(self, key: str, entry: Entry) -> Entry:
+        self._folder.mkdir(exist_ok=True)
+        os.replace(entry.path, self.entry(key).path)
+        return self.entry(key)

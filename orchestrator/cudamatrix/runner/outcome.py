@@ -1,0 +1,109 @@
+"""Puts together what a container did, what was observed and what the log says, as a cell's result."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from cudamatrix.catalogue import availability, tables
+from cudamatrix.engine.containers import Exit
+from cudamatrix.model.cell import AXES
+from cudamatrix.model.errors import Infrastructure, Lost, SetupFailed
+from cudamatrix.model.job import Job
+from cudamatrix.model.recipe import Recipe
+from cudamatrix.model.results import Outcome, Resolved, Result
+from cudamatrix.model.situation import Situation
+from cudamatrix.observe.trace import Trace
+
+UNCACHEABLE = ("timeout", "out-of-memory")
+
+
+def bare(
+    job: Job, recipe: Recipe | None, engine_arch: str, outcome: Outcome, reason: str | None = None
+) -> Result:
+    """All that is known before a container starts."""
+    platform = tables.platforms().get(job.cell.platform)
+    foreign = platform and platform.arch != engine_arch
+    return Result(
+        id=job.cell.id,
+        **{axis: getattr(job.cell, axis) for axis in AXES},
+        resolved=Resolved(toolkit=job.toolkit.release, cmake=recipe and recipe.cmake),
+        fidelity=recipe and recipe.installs[0].fidelity,
+        emulation=(platform and platform.emulation) or ("qemu" if foreign else None),
+        outcome=outcome,
+        reason=reason,
+    )
+
+
+def situation_of(job: Job, recipe: Recipe, env: Mapping[str, str], trace: Trace) -> Situation:
+    install, platform = recipe.installs[0], tables.platforms().get(job.cell.platform)
+    gcc = platform and availability.compiler_for(platform, job.toolkit, job.build.compiler)
+    systems = [each.system for each in recipe.installs if each.system]
+    files = (
+        next((path.removeprefix(at) for at in systems if path.startswith(at)), path) for path in trace.files
+    )
+    return Situation(
+        install=install.kind if platform else None,
+        toolkit=job.toolkit.series or None,
+        cmake=recipe.cmake,
+        os=platform and ("windows" if platform.system == "windows" else platform.name),
+        arch=platform and platform.arch,
+        gcc=str(gcc) if gcc else None,
+        env=dict(env),
+        root=install.root,
+        files=tuple(files),
+        sought=tuple(trace.sought),
+        mixed=trace.usage.mixed,
+    )
+
+
+def of_container(known: Result, job: Job, exit: Exit, trace: Trace, log: str, situation: Situation) -> Result:
+    """Raises when the fault is not the project's."""
+    if trace.lost:
+        raise Lost("a volume of the cell was removed")
+    killed = "timeout" if exit.timed_out else "out-of-memory" if exit.out_of_memory else None
+    if not killed and (trace.command is None or trace.status is None):
+        what = "did not start its build" if trace.command is None else "was stopped from outside"
+        raise Infrastructure(
+            f"the cell's container {what} (status {exit.status}):\n{_tail(log)}".rstrip(":\n"),
+            "`cudamatrix doctor` checks the engine.",
+        )
+    platform = tables.platforms()[
+        known.platform if known.platform in tables.platforms() else tables.DEFAULT_PLATFORM
+    ]
+    seen = {"found": trace.usage.found(platform.spell), "mixed": trace.usage.mixed}
+    if exit.status == 0:
+        return known.model_copy(update={**seen, "outcome": "pass"})
+    if "No space left on device" in log:
+        raise Infrastructure("the engine's disk is full", "`cudamatrix clean` frees what cudamatrix made.")
+    if reason := next((why for pattern, why in platform.cannot.items() if re.search(pattern, log)), None):
+        return known.model_copy(update={"outcome": "skip", "reason": reason})
+    phase, number = trace.command or ("run", 0)
+    commands = job.build.check if phase == "check" else job.build.run
+    failure = _failure(log, situation, killed)
+    failure["stage"] = "check" if phase == "check" else trace.stage or failure["stage"] or "build"
+    return known.model_copy(update={**seen, **failure, "command": dict(enumerate(commands)).get(number)})
+
+
+def of_setup(known: Result, error: SetupFailed) -> Result:
+    return known.model_copy(update={**_failure(error.output, Situation(), error.cause), "stage": "setup"})
+
+
+def _failure(log: str, situation: Situation, killed: str | None) -> dict[str, Any]:
+    if killed:
+        return {"outcome": "fail", "cause": killed, "stage": None, "excerpt": _tail(log) or killed}
+    from cudamatrix.diagnose.failure import explain  # its rules take a while to compile
+
+    found = explain(log, situation)
+    return {
+        "outcome": "fail",
+        "cause": found.cause,
+        "stage": found.stage,
+        "excerpt": found.excerpt,
+        "missing": found.missing,
+    }
+
+
+def _tail(log: str) -> str:
+    return "\n".join(line[-300:] for line in log[-20_000:].strip().splitlines()[-8:])

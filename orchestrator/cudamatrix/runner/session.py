@@ -1,0 +1,163 @@
+"""Takes jobs to their results: from the cache where it can, and otherwise through a container."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from uuid import uuid4
+
+from cudamatrix.catalogue import tables
+from cudamatrix.engine.containers import Container
+from cudamatrix.execute.artifacts import artifacts
+from cudamatrix.execute.cell import Network, Share, cell_container, workdir
+from cudamatrix.execute.environment import environment
+from cudamatrix.model.cell import Cell, Fidelity
+from cudamatrix.model.errors import CudamatrixError, Infrastructure, Lost, SetupFailed
+from cudamatrix.model.job import Job
+from cudamatrix.model.log import Log
+from cudamatrix.model.matrix import Matrix
+from cudamatrix.model.progress import Progress
+from cudamatrix.model.recipe import INPUT, Recipe
+from cudamatrix.model.results import Outcome, Result
+from cudamatrix.model.situation import Situation
+from cudamatrix.observe.trace import Trace
+from cudamatrix.plan.toolkits import toolkit_of
+from cudamatrix.provision.recipes import Recipes
+from cudamatrix.results.cache import DAMAGE, Cache, Draft, Entry
+from cudamatrix.runner import outcome
+from cudamatrix.runner.keys import result_key
+from cudamatrix.runner.schedule import Schedule, shares
+from cudamatrix.runner.workshop import Workshop, workshop
+
+_ATTEMPTS = 3  # a prune costs one attempt
+
+
+@dataclass(frozen=True)
+class Options:
+    fidelity: Fidelity = "assembled"
+    jobs: int | None = None
+    use_cache: bool = True
+    refresh: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Finished:
+    job: Job
+    result: Result
+    entry: Entry | None = None
+
+
+def job_of(matrix: Matrix, cell: Cell) -> Job:
+    own = matrix.tables.hints.get(cell.hints)
+    hints = own.env if own else tables.hints()[cell.hints]
+    return Job(cell, matrix.tables.build[cell.build], toolkit_of(matrix, cell.toolkit), hints)
+
+
+@contextmanager
+def session(matrix: Matrix, out: Path, options: Options, progress: Progress) -> Iterator[Session]:
+    with workshop(progress, refresh=options.refresh) as shop, shop.depot.scratch() as scratch:
+        yield Session(shop, matrix, out, options, scratch)
+
+
+class Session:
+    def __init__(self, shop: Workshop, matrix: Matrix, out: Path, options: Options, scratch: Path) -> None:
+        self.shop = shop
+        self.matrix = matrix
+        self.out = out
+        self.options = options
+        self.recipes = Recipes(shop.engine, shop.depot, matrix, [out])
+        self._cache = Cache(shop.depot.folder / "results")
+        self._scratch = scratch
+
+    def recipe(self, job: Job) -> Recipe:
+        return self.recipes.recipe(job, self.options.fidelity)
+
+    def run(self, jobs: Sequence[Job]) -> Iterator[Finished]:
+        """In the order in which they finish."""
+        # A missing source is bad input, and is refused before anything is made.
+        for build in {id(job.build): job.build for job in jobs if not job.cell.skip}.values():
+            with suppress(Infrastructure):
+                self.recipes.source(build)
+        (self.out / "logs").mkdir(parents=True, exist_ok=True)
+        self.shop.depot.progress.planned(len(jobs))
+        schedule: Schedule[Finished] = Schedule()
+        for job in jobs:
+            if finished := self._settled(job):
+                yield finished
+            else:
+                schedule.add(partial(self._finish, job), self.shop.builder.start(self.recipe(job)))
+        yield from schedule.results(shares(self.shop.engine.facts, self.options.jobs, schedule.count))
+
+    def container(self, job: Job, share: Share, *, hold: bool = False) -> AbstractContextManager[Container]:
+        recipe, builder, network = self.recipe(job), self.shop.builder, None
+        if job.build.network:
+            settings = builder.settings(recipe.platform)
+            network = Network("host" if settings.on_loopback else "bridge", settings.files(INPUT))
+        if job.build.memory:
+            share = replace(share, memory=job.build.memory << 20)
+        return cell_container(self.shop.engine, job, recipe, builder.site(recipe), share, network, hold=hold)
+
+    def _settled(self, job: Job) -> Finished | None:
+        """The result, if it needs no container."""
+        if job.cell.skip:
+            return Finished(job, self._bare(job, None, "skip", job.cell.skip))
+        try:
+            recipe = self.recipe(job)
+        except Infrastructure as error:
+            return Finished(job, self._bare(job, None, "error", str(error)))
+        if self.options.use_cache and not self.options.refresh:
+            entry = self._cache.entry(result_key(job, recipe))
+            with suppress(*DAMAGE):
+                return Finished(job, entry.publish(self.out).model_copy(update={"cached": True}), entry)
+        return None
+
+    def _finish(self, job: Job, share: Share) -> Finished:
+        recipe, entry = self.recipe(job), Entry(self._scratch / uuid4().hex)
+        try:
+            result = self._attempt(job, share, entry, _ATTEMPTS)
+            if not (job.build.network or result.stage == "setup" or result.cause in outcome.UNCACHEABLE):
+                entry = self._cache.keep(result_key(job, recipe), entry)
+            return Finished(job, entry.publish(self.out), entry)
+        except Exception as error:  # even a fault of ours must not stop the other cells
+            foreseen = isinstance(error.with_traceback(None), CudamatrixError | OSError)
+            reason = str(error) if foreseen else f"a fault in cudamatrix: {error!r}"
+            return Finished(job, self._bare(job, recipe, "error", reason))
+
+    def _attempt(self, job: Job, share: Share, entry: Entry, attempts: int) -> Result:
+        try:
+            with entry.written() as draft:
+                result, log, situation = self._execute(job, share, draft)
+                draft.finish(result, log, situation)
+                return result
+        except Lost:
+            if attempts == 1:
+                raise
+        self.shop.builder.forget()
+        return self._attempt(job, share, entry, attempts - 1)
+
+    def _execute(self, job: Job, share: Share, draft: Draft) -> tuple[Result, str, Situation]:
+        recipe = self.recipe(job)
+        known = self._bare(job, recipe, "fail")
+        try:
+            site = self.shop.builder.site(recipe)
+        except SetupFailed as error:
+            return outcome.of_setup(known, error), error.output, Situation()
+        log, trace, started = Log(), Trace(recipe.installs), time.monotonic()
+        with self.container(job, share) as container:
+            exit = container.run(log.write, trace.feed, job.build.timeout)
+            seconds = round(time.monotonic() - started, 2)
+            for artifact in artifacts(container, workdir(job), job.build.artifacts):
+                draft.add_artifact(*artifact)
+        text = (
+            self.shop.builder.settings(recipe.platform).scrub(log.text()) if job.build.network else log.text()
+        )
+        situation = outcome.situation_of(job, recipe, environment(job, recipe, site.env), trace)
+        known = known.model_copy(update={"seconds": seconds, "image": site.image})
+        return outcome.of_container(known, job, exit, trace, text, situation), text, situation
+
+    def _bare(self, job: Job, recipe: Recipe | None, verdict: Outcome, reason: str | None = None) -> Result:
+        return outcome.bare(job, recipe, self.shop.engine.facts.arch, verdict, reason)
