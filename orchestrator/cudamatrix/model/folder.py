@@ -16,10 +16,10 @@ RESULTS = "results.json"
 def inside(folder: Path, name: str) -> Path | None:
     """Where `name` really leads, or None when `..`, a leading `/` or a link takes it out of `folder`."""
     try:
-        root, path = Path(os.path.realpath(folder)), Path(os.path.realpath(folder / name))
+        root, path = os.path.realpath(folder), os.path.realpath(os.path.join(folder, name))
     except ValueError:  # a NUL, or a character that no file name can hold
         return None
-    return path if not os.path.isabs(name) and root in path.parents else None
+    return Path(path) if not os.path.isabs(name) and path.startswith(os.path.join(root, "")) else None
 
 
 def stored_file(folder: Path, name: str | None) -> Path | None:
