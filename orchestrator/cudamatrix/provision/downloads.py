@@ -48,7 +48,7 @@ class Remote:
 
     @property
     def name(self) -> str:
-        name = unquote(urlsplit(self.url).path).rpartition("/")[2].replace("\0", "")
+        name = unquote(redacted(self.url).partition("#")[0]).rpartition("/")[2].replace("\0", "")
         return name if name.strip(".") else "download"
 
 
@@ -175,8 +175,9 @@ def _append(remote: Remote, part: Path, progress: Progress, title: str) -> None:
 
 
 def status_of(error: BaseException) -> int | None:
-    answered = isinstance(error, requests.HTTPError) and error.response is not None
-    return error.response.status_code if answered else None  # type: ignore[attr-defined]
+    if isinstance(error, requests.HTTPError) and error.response is not None:
+        return error.response.status_code
+    return None
 
 
 def _caused_by(error: BaseException | None, kind: type[BaseException]) -> BaseException | None:

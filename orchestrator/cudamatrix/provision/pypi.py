@@ -155,7 +155,7 @@ def _origin(url: str) -> tuple[str, str]:
 
 def _places(name: str) -> Iterator[str]:
     for link in pip_settings().get("find-links", "").split():
-        yield link if urlsplit(link).scheme else os.path.abspath(os.path.expanduser(link))
+        yield link if re.match(r"\w+:", link) else os.path.abspath(os.path.expanduser(link))
     for index in index_urls():
         yield f"{index.rstrip('/')}/{name}/"
 
@@ -190,9 +190,9 @@ def _page(name: str, url: str) -> list[tuple[str, Remote, bool]]:
                 return None
             raise
 
-    if (response := downloads.retried(url, ask)) is None:
-        return []
     try:
+        if (response := downloads.retried(url, ask)) is None:
+            return []
         packages = pypi_simple.ProjectPage.from_response(response, name).packages
     except (ValueError, pypi_simple.UnsupportedRepoVersionError):
         raise Infrastructure(f"{redacted(url)} is not a package index", "Check pip's index-url.") from None

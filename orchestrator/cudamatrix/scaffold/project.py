@@ -68,7 +68,7 @@ def _python_project(folder: Path, pyproject: dict[str, Any]) -> Project:
     scikit = pyproject.get("tool", {}).get("scikit-build", {})
     script, options = _setup_script(folder), _setup_options(folder)
     requirements = _parsed(
-        *declared.get("requires", _imported(script)),
+        *_lines(declared.get("requires", _imported(script))),
         *scikit.get("build", {}).get("requires", []),
         *_lines(_argument(script, "setup_requires")),
         *_lines(options.get("options", "setup_requires", fallback="")),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from contextlib import suppress
 from dataclasses import astuple, dataclass
@@ -32,9 +33,12 @@ def checkout(source: GitSource, base: Path, depot: Depot) -> Checkout:
     try:
         if path is None and re.match(r"[^/]+:", source.git):  # a URL, or scp's host:path
             return _of_remote(source, depot)
-        return _of_local(path or base / Path(source.git).expanduser(), source.ref, depot)
+        return _of_local(path or base / os.path.expanduser(source.git), source.ref, depot)
     except GitFailed as error:
-        advice = error.advice or "Check the address, the network and your access: git is not let prompt."
+        advice = (
+            error.advice
+            or "Check the address, the network and your access: git cannot ask for a password here."
+        )
         raise Infrastructure(f"cannot fetch {redacted(source.git)}: {error.message}", advice) from None
 
 

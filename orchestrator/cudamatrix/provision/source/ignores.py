@@ -7,11 +7,9 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
-
 from cudamatrix.model.progress import Progress
 from cudamatrix.provision.depot import fingerprint
-from cudamatrix.provision.source import git
+from cudamatrix.provision.source import git, patterns
 
 
 @dataclass(frozen=True)
@@ -20,21 +18,21 @@ class Ignores:
 
     top: str = ""
     tracked: frozenset[str] = frozenset()  # relative to `top`, folders included
-    specs: tuple[tuple[str, GitIgnoreSpec], ...] = ()  # each with its folder, the innermost first
+    specs: tuple[tuple[str, patterns.Patterns], ...] = ()  # each with its folder, the innermost first
 
     def tracks(self, path: str) -> bool:
         return path[len(self.top) :].rstrip("/") in self.tracked
 
     def ignores(self, path: str) -> bool:
         for folder, spec in self.specs:
-            if (verdict := _verdict(spec, path[len(folder) :])) is not None:
+            if (verdict := spec.verdict(path[len(folder) :])) is not None:
                 return verdict
         return False
 
     def reading(self, file: Path, folder: str) -> Ignores:
         if file.is_symlink() or not file.is_file():
             return self
-        return replace(self, specs=((folder, _compiled(file.read_bytes())), *self.specs))
+        return replace(self, specs=((folder, patterns.parsed(file.read_bytes())), *self.specs))
 
 
 def of_repository(top: Path, progress: Progress) -> Ignores:
@@ -69,22 +67,3 @@ def _tracked(top: Path, index_fingerprint: str, progress: Progress) -> frozenset
     while folders := {name.rpartition("/")[0] for name in folders} - names:
         names |= folders
     return frozenset(names)
-
-
-@lru_cache(maxsize=256)
-def _compiled(text: bytes) -> GitIgnoreSpec:
-    return GitIgnoreSpec.from_lines(
-        filter(_is_pattern, os.fsdecode(text).removeprefix("\ufeff").splitlines())
-    )
-
-
-def _is_pattern(line: str) -> bool:
-    """git passes over a malformed line, where pathspec raises."""
-    try:
-        return any(pattern.include is not None for pattern in GitIgnoreSpec.from_lines([line]).patterns)
-    except ValueError:
-        return False
-
-
-def _verdict(spec: GitIgnoreSpec, name: str) -> bool | None:
-    return spec.check_file(name).include

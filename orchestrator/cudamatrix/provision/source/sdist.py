@@ -35,7 +35,7 @@ def unpacked(sdist: str, base: Path, depot: Depot) -> Tree:
 
 def _archive(sdist: str, base: Path, depot: Depot) -> Path:
     if "://" not in sdist and (sdist.endswith(_SUFFIXES) or "/" in sdist):
-        if not (path := base / Path(sdist).expanduser()).is_file():
+        if not (path := base / os.path.expanduser(sdist)).is_file():
             raise BadInput(f"there is no archive at {path}", "A path is relative to the matrix file.")
         return path
     try:
@@ -68,17 +68,20 @@ def _best(requirement: Requirement) -> pypi.Distribution:
     versions = sorted({each.version for each in sdists})
     if matching := list(requirement.specifier.filter(versions)):
         return next(each for each in sdists if each.version == matching[-1])
-    named = next((each.version.removesuffix(".*") for each in requirement.specifier), "0")
+    named = next(
+        (each.version.removesuffix(".*") for each in requirement.specifier if each.operator != "==="), "0"
+    )
     raise BadInput(f"the package index has no sdist of {requirement}", pypi.nearest(Version(named), versions))
 
 
 def _unpack(archive: Path, folder: Path) -> Path:
     try:
-        (_unzip if archive.suffix == ".zip" else _untar)(archive, folder)
+        extract = _unzip if archive.suffix == ".zip" else _untar
+        extract(archive, folder)
     except (*_DAMAGE, OSError) as error:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise
-        reason = ascii(str(error).splitlines()[0])[1:-1]
+        reason = ascii(str(error).partition("\n")[0])[1:-1]
         raise BadInput(f"cannot unpack {archive}: {reason}", "It is damaged, unsafe or no sdist.") from None
     tops = list(folder.iterdir())
     return tops[0] if len(tops) == 1 and tops[0].is_dir() and not tops[0].is_symlink() else folder

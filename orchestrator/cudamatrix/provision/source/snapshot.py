@@ -78,7 +78,7 @@ def _read(
     if isinstance(build.source, GitSource):
         found = checkout(build.source, matrix.folder, depot)
         return _narrowed(found.tree, keep), found.commit, lambda: found.described
-    root = Path(os.path.realpath(matrix.folder / Path(build.source).expanduser()))
+    root = Path(os.path.realpath(matrix.folder / os.path.expanduser(build.source)))
     if not root.is_dir():
         raise BadInput(f"there is no folder {root}", "A path is relative to the matrix file.")
     left_out = {os.path.realpath(path) for path in (matrix.path, depot.folder, *leave_out)} - {str(root)}

@@ -1,0 +1,79 @@
+import json
+import runpy
+from pathlib import Path
+
+import pytest
+
+from provision.loopback import serving, wheel
+
+main = runpy.run_path(str(Path(__file__).parents[1] / "scripts/refresh_catalogue.py"))["main"]
+
+KNOWN = {"runfile": "cuda_12.8.1_570.124.06_linux.run", "sha256": {"x86_64": "a" * 64}}
+METADATA = """\
+Provides-Extra: all
+Provides-Extra: cudart
+Provides-Extra: cusparse
+Provides-Extra: nvjitlink
+Requires-Dist: nvidia-cuda-runtime==13.0.96.*; extra == 'all'
+Requires-Dist: nvidia-cuda-cccl==13.0.85.*; extra == 'cudart'
+Requires-Dist: nvidia-cuda-runtime==13.0.1.*; sys_platform == 'win32' and extra == 'cudart'
+Requires-Dist: nvidia-cuda-runtime==13.0.96.*; sys_platform == 'linux' and extra == 'cudart'
+Requires-Dist: nvidia-nvjitlink<14,>=13.0.88; extra == 'cusparse'
+Requires-Dist: nvidia-cusparse==12.6.3.3.*; extra == 'cusparse'
+Requires-Dist: nvidia-nvjitlink<14,>=13.0.88; extra == 'nvjitlink'
+"""
+WHEELS = {
+    "cudart": "nvidia-cuda-runtime==13.0.96",
+    "cusparse": "nvidia-cusparse==12.6.3.3",
+    "nvjitlink": "nvidia-nvjitlink==13.0.88",
+}
+
+
+@pytest.fixture
+def server(monkeypatch):
+    with serving(monkeypatch) as server:
+        for version in ("3.16.8", "3.17.0", "3.31.10", "3.31.6"):
+            server.publish("cmake", f"cmake-{version}-py3-none-manylinux1_x86_64.whl")
+        server.publish("cuda-toolkit", "cuda_toolkit-13.0.2.0-py2.py3-none-any.whl", wheel(METADATA))
+        yield server
+
+
+@pytest.fixture
+def releases(tmp_path):
+    path = tmp_path / "releases.json"
+    path.write_text(json.dumps({"cmake": ["3.17.0"], "cuda": {"12.8.1": KNOWN}}))
+    return path
+
+
+def test_wheels_are_refreshed_and_runfiles_kept(server, releases):
+    assert main([], releases) == 0
+    assert json.loads(releases.read_text()) == {
+        "cmake": ["3.17.0", "3.31.6", "3.31.10"],
+        "cuda": {"12.8.1": KNOWN, "13.0.2": {"wheels": WHEELS}},
+    }
+
+
+def test_runfiles_are_read_from_spack_without_running_it(server, releases):
+    package = "raise SystemExit\n"
+    for release, ending, digit in (
+        ("13.0.2", "_sbsa", 1),
+        ("13.0.2", "", 2),
+        ("13.0.2", "_ppc64le", 3),
+        ("11.0.2", "", 4),
+    ):
+        url = f"{server.url}/{release}/local_installers/cuda_{release}_linux{ending}.run"
+        package += f'"Linux": (\n    "{str(digit) * 64}",\n    "{url}",\n),\n'
+    assert main(["--spack", server.add("/package.py", package.encode())], releases) == 0
+    sums = {"x86_64": "2" * 64, "sbsa": "1" * 64}
+    assert json.loads(releases.read_text())["cuda"] == {
+        "12.8.1": KNOWN,
+        "13.0.2": {"runfile": "cuda_13.0.2_linux.run", "sha256": sums, "wheels": WHEELS},
+    }
+
+
+def test_a_failure_leaves_the_catalogue_alone(server, releases):
+    before = releases.read_bytes()
+    assert main(["--spack", str(releases)], releases) == 2
+    del server.files["/simple/cmake/"]
+    assert main([], releases) == 3
+    assert releases.read_bytes() == before
