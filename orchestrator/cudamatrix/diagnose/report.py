@@ -130,9 +130,10 @@ def _candidates(
     by_text = by_files = Situation(**asdict(facts))
     surveyed: set[str | None] = set()
     if collected and install:
-        by_files = replace(
-            by_text, env={**facts.env, **collected.resolved}, root=install.root, files=install.files
-        )
+        # A variable that leads to any toolkit is right, though the files of only one are weighed.
+        roots = {each.root for each in collected.installs}
+        env = {name: folder for name, folder in collected.resolved.items() if folder not in roots}
+        by_files = replace(by_text, env=env, root=install.root, files=install.files)
         surveyed = {None, "nvcc", *collected.looked_for}
     cases = {True: Case(log.text, by_files), False: Case(log.text, by_text)}
     nothing = Symptom("nothing", Passage("The report shows no error that a rule knows.", 0, 0))

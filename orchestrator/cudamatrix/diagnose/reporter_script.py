@@ -100,7 +100,7 @@ def files_of(root: str) -> "dict[str, list[str]]":
 
 
 def kind_of(root: str) -> str:
-    if re.search(r"-packages[/\\]nvidia[/\\]", root):
+    if re.search(r"[/\\]nvidia[/\\](cu1\d|cuda_runtime)$", root):
         return "wheel"
     if os.path.isdir(os.path.join(root, "conda-meta")):
         return "conda"

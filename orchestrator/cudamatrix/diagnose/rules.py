@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Set
 from functools import cached_property
+from itertools import chain
 
 from cudamatrix.diagnose.inventory import Inventory
 from cudamatrix.diagnose.patterns import pattern, table, word
@@ -31,10 +32,15 @@ class Case:
                 known[sign] = self._reads(sign, symptom)
             return known[sign]
 
-        for rule in table("rules")["rules"]:
-            applies = symptom.kind in rule["for"] and all(map(holds, rule.get("when", ())))
-            if applies and not any(map(holds, rule.get("unless", ()))):
-                yield rule["cause"]
+        def applying(group: str) -> Iterator[str]:
+            for rule in table("rules")[group]:
+                applies = symptom.kind in rule["for"] and all(map(holds, rule.get("when", ())))
+                if applies and not any(map(holds, rule.get("unless", ()))):
+                    yield rule["cause"]
+
+        particular = applying("rules")
+        first = next(particular, None)
+        return chain([first], particular) if first else applying("otherwise")
 
     def _file_signs(self, symptom: Symptom) -> set[str]:
         return Inventory(self._situation, self._text).signs(symptom) if self._situation.files else set()

@@ -65,12 +65,21 @@ def find_symptoms(log: Log) -> list[Symptom]:
         for each in errors
         if each.fatal and each.passage.first not in claimed and not _is_aftermath(each.passage)
     ]
-    ranked = sorted(_with_reasons(cuda), key=lambda each: (-each.weight, each.passage.first))
+    ranked = _one_for_each_line(sorted(_with_reasons(cuda), key=_rank))
     return [
         *(each for each in ranked if each.fatal),
         *sorted(others, key=lambda each: each.passage.first)[:1],
         *(each for each in ranked if not each.fatal),
     ]
+
+
+def _rank(symptom: Symptom) -> tuple[bool, int, int]:
+    return not symptom.fatal, -symptom.weight, symptom.passage.first
+
+
+def _one_for_each_line(ranked: Sequence[Symptom]) -> list[Symptom]:
+    best = {each.passage.first: each for each in reversed(ranked)}
+    return sorted(best.values(), key=_rank)
 
 
 @cache

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 
-
 _LISTS = "(?:LD_)?LIBRARY_PATH|PATH|CPATH|C(?:PLUS)?_INCLUDE_PATH|PKG_CONFIG_PATH|LIB|INCLUDE"
 _NAME = (
     rf"(?<![\w$%/{{-])(?P<name>{_LISTS}|CUDAToolkit_ROOT|TORCH_CUDA_ARCH_LIST|NVCC(?:_[A-Z_]+)?"
