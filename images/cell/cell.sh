@@ -7,6 +7,7 @@
 #   source:FOLDER   copied to /src                          survey:FOLDER    listed after a failure
 #   workdir:FOLDER  where the commands run                  online:FOLDER    the host's network settings
 #   cpus:I/N        this cell's share of the CPUs           hold:            stay up afterwards, for `shell`
+#   unset:NAME      a variable of the image's to take away
 exec 3>&2 2>&1
 cell=${0%/*}
 
@@ -27,6 +28,7 @@ for argument; do
     workdir:*) cd "$value" || exit ;;
     online:*) here=$value && . "$here/online.sh" ;;
     cpus:*) cpus=$value ;;
+    unset:*) unset "$value" ;;
     hold:*) hold=yes ;;
     esac
 done

@@ -5,6 +5,10 @@ here=$(dirname "$0")
 . "$here/online.sh"
 
 if has_apt; then
+    # As in the slim images. Some storage drivers visit every file each time that they save a layer.
+    printf 'path-exclude=/usr/share/%s/*\n' doc man locale >/etc/dpkg/dpkg.cfg.d/cudamatrix
+    echo 'path-include=/usr/share/man/man?' >>/etc/dpkg/dpkg.cfg.d/cudamatrix # packages link into these
+    find /usr/share/doc /usr/share/man /usr/share/locale ! -type d -delete
     install_packages build-essential ca-certificates git ninja-build pkg-config python3-dev python3-venv
     python=python3
 else

@@ -94,6 +94,8 @@ def _unpublished(platform: Platform, toolkit: Toolkit, fidelity: Fidelity) -> st
         return f"{platform.name} has no {kind} install"
     if kind == "distro" and toolkit.release != platform.distro:
         return f"the nvidia-cuda-toolkit of {platform.name} is {platform.distro}, not {series}"
+    if kind == "conda" and "cupti" in series_of(series).from_wheel and "cupti" not in toolkit.without:
+        return f"conda-forge has no cuda-cupti-dev for CUDA {series}"
     if kind not in ("package", "runfile"):
         return None
     if fidelity == "assembled":

@@ -31,6 +31,8 @@ class Platform:
     published: str | None = None
     key: Mapping[str, str] = field(default_factory=dict)
     distro: str | None = None
+    site: str | None = None
+    wheels: str | None = None
     lib: str = "lib"
     lacks: Sequence[str] = ()
     separator: str = ":"
@@ -45,16 +47,16 @@ class Platform:
         """A path of the container, as the platform's programs write it."""
         for drive, folder in self.drives.items():
             if path.startswith(folder):
-                return f"{drive}/{path.removeprefix(folder)}".replace("/", "\\")
-        return path
+                path = f"{drive}/{path.removeprefix(folder)}"
+        return path.replace("/", "\\") if self.drives else path
 
     @property
     def site_packages(self) -> str:
-        return f"/opt/venv/lib/python{self.python}/site-packages"
+        return self.site or f"/opt/venv/lib/python{self.python}/site-packages"
 
     @property
     def wheel_tag(self) -> str:
-        return self.arch
+        return self.wheels or self.arch
 
     @property
     def nvidia_arch(self) -> str:
@@ -92,6 +94,7 @@ class Component:
     distro: Sequence[str] = ()
     headers: Sequence[str] = ()
     libraries: Sequence[str] = ()
+    not_assembled: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -118,6 +121,11 @@ def rows(name: str) -> dict[str, Any]:
 @cache
 def platforms() -> dict[str, Platform]:
     return {name: Platform(name, **row) for name, row in rows("platforms").items()}
+
+
+def platform_of(name: str | None) -> Platform:
+    """For how paths and variables are written. A toolkit given as an image is some Linux, like the default."""
+    return platforms().get(name or "", platforms()[DEFAULT_PLATFORM])
 
 
 @cache

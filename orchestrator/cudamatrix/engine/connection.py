@@ -62,6 +62,11 @@ class Engine:
                 "Add your user to the docker group, or use a rootless engine." if denied else _START_IT,
             ) from error
 
+    def require_going(self) -> None:
+        """For the threads that are still at work when a run ends, so that they make nothing more."""
+        if self.stopping.is_set():
+            raise EngineGone("the run was interrupted")
+
     def labels(self, role: str) -> dict[str, str]:
         return {LABEL: role, OWNER: self.owner}
 

@@ -12,7 +12,7 @@ from docker.types import LogConfig, Mount
 
 from cudamatrix.engine.connection import LABEL, OWNER, Engine
 from cudamatrix.model import tarball
-from cudamatrix.model.errors import EngineGone, Infrastructure, Lost
+from cudamatrix.model.errors import Infrastructure, Lost
 
 Sink = Callable[[bytes], None]
 _NEEDLESS = ["AUDIT_WRITE", "MKNOD", "NET_BIND_SERVICE", "NET_RAW", "SETFCAP", "SETPCAP", "SYS_CHROOT"]
@@ -43,11 +43,18 @@ class Container:
     def __init__(self, engine: Engine, id: str) -> None:
         self.engine = engine
         self.id = id
+        self._expired = False
 
     def put(self, entries: Iterable[tarball.Entry]) -> None:
         # Into "/", because the engine refuses an archive with a link that leaves the destination.
         with self.engine.calling("copy files into a container") as api:
-            api.put_archive(self.id, "/", tarball.stream(entries))
+            api.put_archive(self.id, "/", self._until_stopped(tarball.stream(entries)))
+
+    def _until_stopped(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
+        """The engine will not remove a container while an upload to it goes on."""
+        for piece in pieces:
+            self.engine.require_going()
+            yield piece
 
     def get(self, path: str) -> Iterator[bytes]:
         """`path` as a tar stream. Raises Lost when there is no such path."""
@@ -60,50 +67,52 @@ class Container:
             yield from api.export(self.id)
 
     @contextmanager
-    def started(self) -> Iterator[Iterator[tuple[bytes | None, bytes | None]]]:
-        """Starts the container. Yields its output as (stdout, stderr) pieces."""
-        with self.engine.calling("run a container") as api:
-            with closing(api.attach(self.id, stream=True, demux=True)) as output:
-                api.start(self.id)
-                yield output
-
-    def run(self, stdout: Sink, stderr: Sink, timeout: float | None = None) -> Exit:
-        expired = threading.Event()
-        watchdog = threading.Timer(
-            min(timeout or threading.TIMEOUT_MAX, threading.TIMEOUT_MAX), self._expire, [expired]
-        )
+    def started(self, timeout: float | None) -> Iterator[Iterator[tuple[bytes | None, bytes | None]]]:
+        """Starts the container, and yields its output as (stdout, stderr) pieces. The SDK has no timeout."""
+        watchdog = threading.Timer(timeout or threading.TIMEOUT_MAX, self._expire)
         watchdog.daemon = True
-        with self.started() as output:
+        with (
+            self.engine.calling("run a container") as api,
+            closing(api.attach(self.id, stream=True, demux=True)) as output,
+        ):
+            api.start(self.id)
             watchdog.start()
             try:
-                for out, err in output:
-                    stdout(out) if out else stderr(err or b"")
-                # A broken stream looks like the end of the output, so only the engine's word counts.
-                with self.engine.calling("wait for a container") as api:
-                    status = api.wait(self.id)["StatusCode"]
-                    killed = status != 0 and api.inspect_container(self.id)["State"]["OOMKilled"]
+                yield output
             finally:
                 watchdog.cancel()
-        if self.engine.stopping.is_set():
-            raise EngineGone("the run was interrupted")
-        return Exit(status, timed_out=status != 0 and expired.is_set(), out_of_memory=killed)
 
-    def _expire(self, expired: threading.Event) -> None:
-        expired.set()
+    def run(self, stdout: Sink, stderr: Sink, timeout: float | None = None) -> Exit:
+        with self.started(timeout) as output:
+            for out, err in output:
+                stdout(out) if out else stderr(err or b"")
+            # A broken stream looks like the end of the output, so only the engine's word counts.
+            with self.engine.calling("wait for a container") as api:
+                status = api.wait(self.id)["StatusCode"]
+                killed = status != 0 and api.inspect_container(self.id)["State"]["OOMKilled"]
+        self.engine.require_going()
+        return Exit(status, timed_out=status != 0 and self._expired, out_of_memory=killed)
+
+    def _expire(self) -> None:
+        self._expired = True
         with suppress(Infrastructure), self.engine.calling("stop a container") as api:
             api.kill(self.id)
 
     def commit(self, tag: str, env: Sequence[str] = ()) -> None:
         repository, _, version = tag.rpartition(":")
-        config = {"Labels": {LABEL: "layer", OWNER: ""}, **({"Env": list(env)} if env else {})}
+        config = {
+            "Labels": {LABEL: "layer", OWNER: ""},
+            "Entrypoint": [],
+            "Cmd": ["/bin/sh"],
+            "Env": list(env),
+        }
         with self.engine.calling("save an image") as api:
             api.commit(self.id, repository, version, conf=config)
 
 
 @contextmanager
 def container(engine: Engine, spec: Spec) -> Iterator[Container]:
-    if engine.stopping.is_set():
-        raise EngineGone("the run was interrupted")
+    engine.require_going()
     made = Container(engine, _create(engine, spec))
     try:
         yield made

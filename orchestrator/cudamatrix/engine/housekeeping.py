@@ -17,7 +17,7 @@ from cudamatrix.model.errors import Infrastructure
 
 @dataclass(frozen=True)
 class Holding:
-    kind: str  # "image" or "volume"
+    kind: str  # "image", "volume" or "cache"
     name: str
     title: str
     size: int
@@ -45,6 +45,12 @@ def others(engine: Engine, role: str, *, here: bool = False) -> list[str]:
         for owner in owners
         if owner != engine.owner and is_alive(owner) and (is_here(owner) or not here)
     ]
+
+
+def is_busy(engine: Engine, owner: str) -> bool:
+    """The only sign of life that a run on another host gives."""
+    with engine.calling("list containers") as api:
+        return bool(api.containers(quiet=True, filters={"label": f"{OWNER}={owner}"}))
 
 
 def sweep(engine: Engine, *, own: bool = False) -> None:
@@ -96,7 +102,7 @@ def holdings(engine: Engine) -> list[Holding]:
         *(
             Holding("volume", name, labels.get(volumes.TITLE, name), max(sizes.get(name, 0), 0))
             for name, labels in _volumes(engine).items()
-            if labels[LABEL] not in ("run", "clean")
+            if labels.get(OWNER) != engine.owner
         ),
     ]
 

@@ -48,6 +48,11 @@ def pull(engine: Engine, reference: str, platform: str | None = None) -> Image:
     return get(engine, reference)
 
 
+def ask_registry(engine: Engine, reference: str) -> None:
+    with engine.calling(f"find {reference} in a registry") as api:
+        api.inspect_distribution(reference)
+
+
 def import_tar(engine: Engine, tag: str, archive: Iterable[bytes]) -> Image:
     repository, version = parse_repository_tag(tag)
     with engine.calling("import an image") as api:

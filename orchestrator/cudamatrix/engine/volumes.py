@@ -30,6 +30,7 @@ def find(engine: Engine, key: str, count: int) -> list[str] | None:
 
 
 def create(engine: Engine, key: str, title: str, count: int, fill: Callable[[list[str]], None]) -> list[str]:
+    engine.require_going()
     attempt = secrets.token_hex(4)
     names = [f"{_seal(key)}-{attempt}-{part}" for part in range(count)]
     sealed: list[str] = []

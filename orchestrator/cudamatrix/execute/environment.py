@@ -19,13 +19,13 @@ def environment(job: Job, recipe: Recipe, image: Mapping[str, str]) -> dict[str,
     env |= hinted(job.hints, recipe, env)
     # Even a hint that puts /usr/bin first must not change which CMake the cell has.
     env["PATH"] = ":".join((*recipe.path, env["PATH"]))
-    return {name: value for name, value in env.items() if name not in job.unset}
+    return env
 
 
 def hinted(hints: Mapping[str, str], recipe: Recipe, env: Mapping[str, str]) -> dict[str, str]:
     """The hints with their placeholders filled in, named and spelt as the platform does."""
     install = recipe.installs[0]
-    platform = tables.platforms()[recipe.platform or tables.DEFAULT_PLATFORM]
+    platform = tables.platform_of(recipe.platform)
     values = {
         "root": platform.spell(install.root),
         "bin": platform.spell(f"{install.root}/bin"),

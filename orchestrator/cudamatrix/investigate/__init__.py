@@ -1,0 +1,1 @@
+"""Answers questions by trying: makes cells, and hands them to the runner."""

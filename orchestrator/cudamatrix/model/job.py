@@ -15,4 +15,4 @@ class Job:
     build: Build
     toolkit: Toolkit
     hints: Mapping[str, str]  # variable -> value, with placeholders
-    unset: tuple[str, ...] = ()  # variables taken away, to see whether the cell needs them
+    unset: tuple[str, ...] = ()  # variables of the install, taken away, to see whether the cell needs them

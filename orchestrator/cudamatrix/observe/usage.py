@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from cudamatrix.catalogue import watch
+from cudamatrix.catalogue.tables import Platform
 from cudamatrix.model.recipe import Install
 from cudamatrix.model.results import Copy, Found
 from cudamatrix.observe.attribution import attribute, attribute_program
@@ -55,14 +56,11 @@ class Usage:
         known = (match[1] or match[3]) in watch.libraries()
         return "library" if known or (self._owner(realpath) and _ONLY_CUDA.search(realpath)) else None
 
-    def found(self, spell: Callable[[str], str]) -> dict[str, Found]:
+    def found(self, platform: Platform) -> dict[str, Found]:
         result = {}
         for name, copies in sorted(self._copies.items()):
             # Sorted, because a parallel build opens them in any order.
-            first, *others = (
-                copy.model_copy(update={"path": spell(copy.path), "realpath": spell(copy.realpath)})
-                for copy in sorted(copies.values(), key=self._rank)
-            )
+            first, *others = (_spelt(copy, platform) for copy in sorted(copies.values(), key=self._rank))
             result[name] = Found(**first.model_dump(), others=others)
         return result
 
@@ -83,3 +81,11 @@ class Usage:
 
     def _owner(self, realpath: str) -> str | None:
         return next((name for folder, name in self._owners if realpath.startswith(folder)), None)
+
+
+def _spelt(copy: Copy, platform: Platform) -> Copy:
+    how, colon, name = copy.via.partition(":")
+    via = how + colon + platform.variables.get(name, name)
+    return Copy(
+        path=platform.spell(copy.path), realpath=platform.spell(copy.realpath), toolkit=copy.toolkit, via=via
+    )

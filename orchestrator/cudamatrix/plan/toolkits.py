@@ -90,7 +90,7 @@ def _defined(matrix: Matrix, name: str, table: ToolkitTable) -> Toolkit:
         for component in table.without:
             require("component", component, tables.components())
     with at("toolkit", name, "root"):
-        root = table.root and _root(table.root)
+        root = table.root and checked_root(table.root)
     return replace(
         base,
         name=name,
@@ -124,7 +124,7 @@ def _installer(base: str) -> Toolkit:
     return Toolkit(base, "runfile", base.removeprefix("runfile-"))
 
 
-def _root(written: str) -> str:
+def checked_root(written: str) -> str:
     root = str(PurePosixPath("/", written.lstrip("/")))
     if re.fullmatch(f"{_SHARED_FOLDER}|{_SYSTEM_TREE}", root):
         raise BadInput(

@@ -17,6 +17,9 @@ from cudamatrix.provision.depot import Depot
 from cudamatrix.provision.downloads import redacted
 
 _LEFT_OUT = (
+    "./usr/share/doc/*",
+    "./usr/share/man/*/*",
+    "./usr/share/locale/*",
     "./dev/*",
     "./var/cache/apt/archives/*.deb",
     "./var/lib/apt/lists/*_*",

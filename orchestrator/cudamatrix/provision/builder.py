@@ -18,7 +18,7 @@ from cudamatrix.engine.images import Image
 from cudamatrix.model import tarball
 from cudamatrix.model.errors import Infrastructure
 from cudamatrix.model.recipe import INPUT, Layer, Recipe, Site, Step, Tree
-from cudamatrix.provision import emulation, host, platforms, steps
+from cudamatrix.provision import host, platforms, probes, steps
 from cudamatrix.provision.depot import Depot
 
 T = TypeVar("T")
@@ -88,7 +88,7 @@ class Builder:
 
     def _make_platform(self, name: str) -> Image:
         platform = tables.platforms()[name]
-        emulation.require(self._engine, self.empty_image, platform)
+        probes.require_cpu(self._engine, self.empty_image, platform)
         found = images.find(self._engine, platforms.tag(name))
         return found or platforms.build(self._engine, self._depot, platform)
 
@@ -97,7 +97,7 @@ class Builder:
             return self._once(recipe.image_keys[depth], partial(self._make_layer, recipe, depth))
         if recipe.platform:
             return self.platform(recipe.platform)
-        return self._once(recipe.base.replace(":", "-"), partial(images.get, self._engine, recipe.base))
+        return self._once(recipe.base.removeprefix("sha256:"), partial(images.get, self._engine, recipe.base))
 
     def _make_layer(self, recipe: Recipe, depth: int) -> Image:
         layer, tag = recipe.layers[depth - 1], f"{images.REPOSITORY}layer:{recipe.image_keys[depth]}"

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Coroutine, Sequence
+from collections.abc import Coroutine, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
+from cudamatrix.model import tarball
+from cudamatrix.model.digest import digest
 from cudamatrix.model.errors import Infrastructure
 from cudamatrix.provision.depot import Depot
 from cudamatrix.provision.downloads import redacted
@@ -58,7 +60,9 @@ def solve(depot: Depot, specs: Sequence[str], subdir: str) -> list[Package]:
         import rattler
 
         system = [
-            rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), "0")
+            rattler.GenericVirtualPackage(
+                rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+            )
             for name, version in _SYSTEM[subdir].items()
         ]
         subdirs: Any = [subdir, "noarch"]
@@ -99,8 +103,19 @@ def extract(archive: Path, folder: Path) -> None:
     )
 
 
-def install(archives: Sequence[tuple[Package, Path]], scratch: Path, prefix: str) -> Path:
-    """Returns a folder that works once it is moved to `prefix`. No package's script runs on the host."""
+def prefix(depot: Depot, packages: Sequence[Package], location: str, name: str) -> Iterator[tarball.Entry]:
+    """Downloads at once. The entries, under `name`, are an environment that works at `location`."""
+    archives = [(package, download(depot, package)) for package in packages]
+
+    def entries() -> Iterator[tarball.Entry]:
+        with depot.scratch() as scratch:
+            yield from tarball.tree(_install(archives, scratch, location), name)
+
+    return entries()
+
+
+def _install(archives: Sequence[tuple[Package, Path]], scratch: Path, location: str) -> Path:
+    """No package's script runs on the host."""
     import rattler
 
     records = []
@@ -116,7 +131,9 @@ def install(archives: Sequence[tuple[Package, Path]], scratch: Path, prefix: str
             noarch=kind,
             sha256=sha256,
         )
-        records.append(rattler.RepoDataRecord(record, package["file"], archive.as_uri(), _CHANNEL))
+        records.append(
+            rattler.RepoDataRecord(record, package["file"], archive.as_uri(), redacted(channel_url()))
+        )
     subdir: Any = next(package["subdir"] for package, _ in archives if package["subdir"] != "noarch")
     work = rattler.install(
         records,
@@ -125,7 +142,7 @@ def install(archives: Sequence[tuple[Package, Path]], scratch: Path, prefix: str
         platform=rattler.Subdir(subdir),
         execute_link_scripts=False,
         show_progress=False,
-        alternative_target_prefix=prefix,
+        alternative_target_prefix=location,
     )
     _finish("install packages", work)
     return scratch / "prefix"
@@ -137,7 +154,7 @@ def _gateway(depot: Depot) -> Gateway:
     client = rattler.Client(
         [rattler.networking.RetryMiddleware(3), rattler.networking.AuthenticationMiddleware()], timeout=120
     )
-    return rattler.Gateway(cache_dir=depot.folder / "repodata", client=client)
+    return rattler.Gateway(cache_dir=depot.folder / "repodata" / digest(channel_url()), client=client)
 
 
 def _package(record: RepoDataRecord) -> Package:

@@ -22,9 +22,9 @@ from cudamatrix.model.matrix import Build, Matrix
 from cudamatrix.model.recipe import CELL, INPUT, SOURCE, Install, Layer, Recipe, Step, Tree
 from cudamatrix.model.shipped import IMAGES
 from cudamatrix.model.tarball import Entry
-from cudamatrix.provision import cmake, platforms
+from cudamatrix.provision import cmake, platforms, wine
 from cudamatrix.provision.depot import Depot
-from cudamatrix.provision.kinds import conda, distro, nvidia, wheel
+from cudamatrix.provision.kinds import conda, distro, nvidia, wheel, windows
 from cudamatrix.provision.kinds.request import Request
 from cudamatrix.provision.source.snapshot import Snapshot, snapshot
 
@@ -35,7 +35,9 @@ _KINDS: dict[str, Callable[[Request], Install]] = {
     "distro": distro.install,
     "conda": conda.install,
     "wheel": wheel.install,
+    "windows": windows.install,
 }
+_SYSTEMS: dict[str, Callable[[Depot], Sequence[Layer]]] = {"linux": lambda depot: (), "windows": wine.layers}
 
 
 class Recipes:
@@ -55,15 +57,8 @@ class Recipes:
 
     def recipe(self, job: Job, fidelity: Fidelity) -> Recipe:
         cell, build = job.cell, job.build
-        key = (
-            cell.build,
-            cell.platform,
-            job.toolkit,
-            cell.cmake,
-            fidelity,
-            build.compiler,
-            *build.components,
-        )
+        varied = (build.compiler, *build.setup)  # by `repro` and `shell`, under the same name
+        key = (cell.build, cell.platform, job.toolkit, cell.cmake, fidelity, varied)
         return self._once(key, lambda: self._recipe(job, fidelity))
 
     def installs(
@@ -95,7 +90,9 @@ class Recipes:
             installs = (_in_image(toolkit),)
         snapshot = self.source(build)
         source = self._once(id(snapshot), lambda: self._source_tree(snapshot))
+        system = platform.system if platform else "linux"
         layers = (
+            *self._once(system, lambda: _SYSTEMS[system](self._depot)),
             # conda goes last, so that its Python does not receive the wheels of a toolkit beside it.
             *(
                 layer
@@ -111,7 +108,7 @@ class Recipes:
             *([] if build.setup else [source]),
         )
         env = {name: value for each in reversed(installs) for name, value in each.env.items()}
-        recipe = Recipe(platform and platform.name, base, installs, layers, trees, env)
+        recipe = Recipe(platform and platform.name, base, installs, layers, trees, env, snapshot.is_empty)
         if job.cell.cmake == ABSENT:
             return recipe
         asked = (job.cell.cmake, (platform or self._native).arch)

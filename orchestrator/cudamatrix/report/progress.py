@@ -14,6 +14,8 @@ from cudamatrix.report.colour import is_terminal
 from cudamatrix.report.status import describe
 from cudamatrix.report.text import one_line, plain
 
+_WORTH_A_LINE = 10**7  # bytes; a toolkit comes as dozens of small downloads
+
 
 class Lines(Progress):
     """For a CI log or a pipe."""
@@ -29,6 +31,9 @@ class Lines(Progress):
     @contextmanager
     def task(self, title: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
         title, started = one_line(title), time.monotonic()
+        if total is not None and total < _WORTH_A_LINE:
+            yield lambda done: None
+            return
         self.note(f"{title} ({total / 1e6:,.1f} MB) ..." if total else f"{title} ...")
         yield lambda done: None
         self.note(f"{title}: done in {time.monotonic() - started:.1f} s")

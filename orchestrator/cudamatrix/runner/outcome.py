@@ -43,6 +43,11 @@ def situation_of(job: Job, recipe: Recipe, env: Mapping[str, str], trace: Trace)
     files = (
         next((path.removeprefix(at) for at in systems if path.startswith(at)), path) for path in trace.files
     )
+
+    def spell(path: str) -> str:
+        """As the build's variables name it, but with one kind of slash."""
+        return tables.platform_of(job.cell.platform).spell(path).replace("\\", "/")
+
     return Situation(
         install=install.kind if platform else None,
         toolkit=job.toolkit.series or None,
@@ -51,9 +56,9 @@ def situation_of(job: Job, recipe: Recipe, env: Mapping[str, str], trace: Trace)
         arch=platform and platform.arch,
         gcc=str(gcc) if gcc else None,
         env=dict(env),
-        root=install.root,
-        files=tuple(files),
-        sought=tuple(trace.sought),
+        root=spell(install.root),
+        files=tuple(map(spell, files)),
+        sought=tuple(map(spell, trace.sought)),
         mixed=trace.usage.mixed,
     )
 
@@ -69,10 +74,8 @@ def of_container(known: Result, job: Job, exit: Exit, trace: Trace, log: str, si
             f"the cell's container {what} (status {exit.status}):\n{_tail(log)}".rstrip(":\n"),
             "`cudamatrix doctor` checks the engine.",
         )
-    platform = tables.platforms()[
-        known.platform if known.platform in tables.platforms() else tables.DEFAULT_PLATFORM
-    ]
-    seen = {"found": trace.usage.found(platform.spell), "mixed": trace.usage.mixed}
+    platform = tables.platform_of(known.platform)
+    seen = {"found": trace.usage.found(platform), "mixed": trace.usage.mixed}
     if exit.status == 0:
         return known.model_copy(update={**seen, "outcome": "pass"})
     if "No space left on device" in log:

@@ -13,7 +13,6 @@ from cudamatrix import __version__
 from cudamatrix.engine import images
 from cudamatrix.model.cell import ABSENT, Cell
 from cudamatrix.model.errors import BadInput, Infrastructure
-from cudamatrix.model.folder import MARKER
 from cudamatrix.model.matrix import Matrix
 from cudamatrix.model.progress import Progress
 from cudamatrix.model.results import Result, Results, Run
@@ -38,7 +37,6 @@ def run(
                 progress.finished(result)
         except KeyboardInterrupt:
             progress.note("Interrupted. Removing the containers, and keeping the finished cells.")
-        (out / MARKER).touch()
         ran = [result for result in done.values() if result.outcome in ("pass", "fail")]
         facts = {
             "cudamatrix": __version__,

@@ -17,6 +17,7 @@ from cudamatrix.execute.cell import Network, Share, cell_container, workdir
 from cudamatrix.execute.environment import environment
 from cudamatrix.model.cell import Cell, Fidelity
 from cudamatrix.model.errors import CudamatrixError, Infrastructure, Lost, SetupFailed
+from cudamatrix.model.folder import MARKER
 from cudamatrix.model.job import Job
 from cudamatrix.model.log import Log
 from cudamatrix.model.matrix import Matrix
@@ -49,6 +50,9 @@ class Finished:
     job: Job
     result: Result
     entry: Entry | None = None
+
+    def situation(self) -> Situation:
+        return self.entry.situation() if self.entry else Situation()
 
 
 def job_of(matrix: Matrix, cell: Cell) -> Job:
@@ -83,6 +87,7 @@ class Session:
             with suppress(Infrastructure):
                 self.recipes.source(build)
         (self.out / "logs").mkdir(parents=True, exist_ok=True)
+        (self.out / MARKER).touch()
         self.shop.depot.progress.planned(len(jobs))
         schedule: Schedule[Finished] = Schedule()
         for job in jobs:

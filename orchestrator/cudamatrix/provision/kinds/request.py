@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from cudamatrix.catalogue import tables
 from cudamatrix.catalogue.tables import Component, Platform
 from cudamatrix.model.cell import Fidelity, Toolkit
+from cudamatrix.provision import wheels
 from cudamatrix.provision.depot import Depot
 
 
@@ -33,3 +34,9 @@ class Request:
         """Each component's own version in this release, where the catalogue knows it."""
         pins = tables.releases()[self.release].wheels
         return {row.name: pins.get(row.wheels[0], "").partition("==")[2] or None for row in self.rows}
+
+    @property
+    def wheel_pins(self) -> list[str]:
+        return wheels.pins(
+            self.release, {extra for row in self.rows for extra in row.wheels} - {*self.platform.lacks}
+        )

@@ -11,8 +11,7 @@ from cudamatrix.provision.kinds.request import Request
 
 def install(request: Request) -> Install:
     platform, major = request.platform, numbers(request.release)[0]
-    extras = [extra for row in request.rows for extra in row.wheels if extra not in platform.lacks]
-    pins = wheels.pins(request.release, extras)
+    pins = request.wheel_pins
 
     def files() -> list[Entry]:
         paths = [wheels.fetch(request.depot, pin, platform.wheel_tag) for pin in pins]

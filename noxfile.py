@@ -1,0 +1,49 @@
+"""`nox -s matrix` is the main job and `nox -s tests` tests it. Each session installs what it needs."""
+
+import sys
+from pathlib import Path
+
+import nox
+
+sys.path.insert(0, str(Path(__file__).parent / "orchestrator"))
+from cudamatrix.nox import add_sessions
+
+nox.needs_version = ">=2025.2.9"
+PROJECT = nox.project.load_toml("pyproject.toml")
+
+add_sessions(install=["--editable", "."])
+
+
+def install(session: nox.Session, *groups: str) -> None:
+    session.install("--editable", ".", *nox.project.dependency_groups(PROJECT, *groups))
+
+
+@nox.session(reuse_venv=True, default=False)
+def tests(session: nox.Session) -> None:
+    """The tests. Those that need Docker fail without it."""
+    install(session, "test")
+    session.run("pytest", *session.posargs)
+
+
+@nox.session(reuse_venv=True, default=False)
+def platforms(session: nox.Session) -> None:
+    """The tests on Wine and on Arm. They need an emulator for aarch64."""
+    install(session, "test")
+    session.run("pytest", "-m", "platforms", *session.posargs)
+
+
+@nox.session(reuse_venv=True, default=False)
+def slow(session: nox.Session) -> None:
+    """The tests that take many minutes: Debian 13, Debian's own toolkit, and every CMake."""
+    install(session, "test")
+    session.run("pytest", "-m", "slow", *session.posargs)
+
+
+@nox.session(reuse_venv=True, default=False)
+def lint(session: nox.Session) -> None:
+    """ruff, mypy and import-linter."""
+    install(session, "lint", "test")
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("mypy")
+    session.run("lint-imports")

@@ -1,0 +1,82 @@
+"""Writes a cell as a Dockerfile and its context."""
+
+from __future__ import annotations
+
+import json
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from cudamatrix.engine.containers import Container
+from cudamatrix.execute.cell import Share, workdir
+from cudamatrix.execute.environment import environment
+from cudamatrix.model.errors import BadInput, Infrastructure
+from cudamatrix.model.folder import MARKER
+from cudamatrix.model.job import Job
+from cudamatrix.model.log import Log
+from cudamatrix.model.recipe import WORK, Site
+from cudamatrix.model.shipped import IMAGES
+from cudamatrix.runner.session import Session
+
+
+def require_vacant(out: Path) -> None:
+    if out.is_symlink() or (out.exists() and (not out.is_dir() or any(out.iterdir()))):
+        raise BadInput(f"{out} exists, and is not an empty folder", "Choose another with --out.")
+
+
+def export(opened: Session, job: Job, out: Path) -> None:
+    """`out` appears whole or not at all."""
+    recipe, log = opened.recipe(job), Log()
+    site = opened.shop.builder.site(recipe)
+    # A cell with nothing to build leaves the links, the loader's cache and the source in place.
+    idle = replace(job, build=job.build.model_copy(update={"run": [":"], "check": [], "network": False}))
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        tempfile.TemporaryDirectory(dir=out.parent, prefix=".export-") as scratch,
+        opened.container(idle, Share()) as container,
+    ):
+        if container.run(log.write, Log().write).status:
+            raise Infrastructure(f"cannot prepare the cell:\n{log.text()}")
+        (folder := Path(scratch, "context")).mkdir()
+        archives = []
+        for name, place, content in _archives(container, site):
+            with (folder / name).open("wb") as file:
+                file.writelines(content)
+            archives.append((name, place))
+        (folder / "Dockerfile").write_text(
+            _dockerfile(job, environment(job, recipe, site.env), archives), "utf-8"
+        )
+        (folder / MARKER).touch()
+        folder.replace(out.absolute())
+
+
+def _archives(container: Container, site: Site) -> Iterator[tuple[str, str, Iterable[bytes]]]:
+    yield "system.tar", "/", container.export()
+    folders = [
+        PurePosixPath(folder) for folder in (*site.volumes, WORK) if not folder.startswith("/cudamatrix/")
+    ]
+    for number, folder in enumerate(folders, 1):
+        name = re.sub(r"[^A-Za-z0-9.-]", "_", folder.name)
+        yield f"{number}-{name}.tar", f"{folder.parent}/".replace("//", "/"), container.get(str(folder))
+
+
+def _dockerfile(job: Job, env: dict[str, str], archives: list[tuple[str, str]]) -> str:
+    # ENV cannot hold a line break, so such a value travels with each command.
+    broken = [f"{name}={value}" for name, value in env.items() if re.search(r"[\r\n]", value)]
+    prefix = ["/usr/bin/env", *broken] if broken else []
+    templates = Environment(
+        loader=FileSystemLoader(IMAGES), trim_blocks=True, undefined=StrictUndefined, autoescape=False
+    )
+    templates.filters["word"] = lambda text: '"' + re.sub(r'([\\"$])', r"\\\1", text) + '"'
+    templates.filters["exec_form"] = lambda command: json.dumps([*prefix, "/bin/sh", "-c", command])
+    return templates.get_template("export.Dockerfile.j2").render(
+        id=job.cell.id,
+        archives=archives,
+        env={name: value for name, value in env.items() if f"{name}={value}" not in broken},
+        workdir=workdir(job),
+        commands=[*job.build.run, *job.build.check],
+    )

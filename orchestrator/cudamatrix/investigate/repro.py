@@ -1,0 +1,122 @@
+"""Builds in the environment that a bug report describes, and looks for a fix."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import tomli_w
+
+from cudamatrix.diagnose.report import Diagnosis
+from cudamatrix.investigate import scene as scenes
+from cudamatrix.investigate import trials
+from cudamatrix.investigate.why import Why, explained
+from cudamatrix.model.cell import Cell
+from cudamatrix.model.errors import BadInput, EngineGone, Infrastructure
+from cudamatrix.model.matrix import Build
+from cudamatrix.model.results import Result
+from cudamatrix.runner.session import Finished, Session
+
+Verdict = Literal["reproduced", "different-failure", "not-reproduced"]
+_MOST_EXPLAINED = 3
+
+
+@dataclass(frozen=True)
+class Repro:
+    verdict: Verdict
+    diagnosis: Diagnosis
+    assumed: Sequence[str]
+    unmatched: Sequence[str]
+    cells: Sequence[Result]
+    reproducing: Sequence[str]  # the ids of the cells that failed the same way
+    why: Why | None  # of the first of those that has a fix, or else of the first
+    matrix: str | None = None  # tables to add to matrix.toml, so that its id can be used
+
+
+def repro(opened: Session, diagnosis: Diagnosis, planned: Sequence[Cell]) -> Repro:
+    """`planned` says which builds to try, and with which CMakes when the report names none."""
+    builds: dict[str, tuple[Build, list[str]]] = {}
+    for build, cmake in dict.fromkeys((cell.build, cell.cmake) for cell in planned):
+        builds.setdefault(build, (opened.matrix.tables.build[build], []))[1].append(cmake)
+    scene = _staged(opened, diagnosis, builds)
+    done: list[Finished] = []
+    same: list[Finished] = []
+    for jobs in scene.rounds:
+        done += trials.tried(opened, jobs)
+        if same := [each for each in done if _is_same(opened, each.result, diagnosis)]:
+            break
+    results = [each.result for each in done]
+    if not results:
+        raise BadInput("none of the selected builds can run on a machine like the reporter's")
+    if not same and (error := next((each for each in results if each.outcome == "error"), None)):
+        raise Infrastructure(f"{error.id}: {error.reason}")  # that cell might have been the one
+    if same and (guess := same[0].job.cell.hints.removeprefix("reported").lstrip("+")):
+        scene.assumed.append("no CUDA variable is set" if guess == "none" else f"the hints {guess} are set")
+    failed = any(each.outcome == "fail" for each in results)
+    verdict: Verdict = "reproduced" if same else "different-failure" if failed else "not-reproduced"
+    why, shown = _best_explained(opened, same)
+    assumed, unmatched = (list(dict.fromkeys(notes)) for notes in (scene.assumed, scene.unmatched))
+    ids = [each.result.id for each in same]
+    return Repro(verdict, diagnosis, assumed, unmatched, results, ids, why, shown and _tables(shown))
+
+
+def _staged(
+    opened: Session, diagnosis: Diagnosis, builds: Mapping[str, tuple[Build, Sequence[str]]]
+) -> scenes.Scene:
+    *preferred, last = scenes.platforms_for(diagnosis)
+    passed_over = []
+    for name in preferred:
+        try:
+            opened.shop.builder.platform(name).result()
+        except EngineGone:
+            raise
+        except Infrastructure as error:
+            passed_over.append(f"{name} cannot be had here: {error.message.splitlines()[0]}")
+        else:
+            last = name
+            break
+    scene = scenes.stage(diagnosis, last, builds, opened.options)
+    scene.unmatched += passed_over
+    return scene
+
+
+def _is_same(opened: Session, result: Result, diagnosis: Diagnosis) -> bool:
+    cause = diagnosis.causes[0]
+    if result.outcome != "fail" or result.cause != cause.id:
+        return False
+    if cause.id != "unknown":
+        return cause.missing in (None, result.missing)
+    # Two failures that no rule knows are the same only if the tool said the same.
+    message = re.search(r"error\W+(.{12,})", cause.evidence, re.IGNORECASE)
+    return bool(message and message[1].strip() in (opened.out / str(result.log)).read_text("utf-8"))
+
+
+def _best_explained(opened: Session, same: Sequence[Finished]) -> tuple[Why | None, Finished | None]:
+    first: tuple[Why | None, Finished | None] = None, None
+    for finished in list({each.result.build: each for each in reversed(same)}.values())[::-1][
+        :_MOST_EXPLAINED
+    ]:
+        why = explained(opened, finished)
+        if why.fixes:
+            return why, finished
+        first = first if first[0] else (why, finished)
+    return first
+
+
+def _tables(finished: Finished) -> str | None:
+    job, toolkit = finished.job, finished.job.toolkit
+    tables: dict[str, dict[str, object]] = {}
+    if toolkit.name.endswith("+reported"):
+        beside = [each.name for each in toolkit.beside]
+        keys = {
+            "base": toolkit.name.removesuffix("+reported"),
+            "root": toolkit.root,
+            "without": toolkit.without,
+            "beside": beside,
+        }
+        tables["toolkit"] = {toolkit.name: {key: value for key, value in keys.items() if value}}
+    if job.cell.hints.startswith("reported"):
+        tables["hints"] = {job.cell.hints: {"env": dict(job.hints)}}
+    return tomli_w.dumps(tables) or None

@@ -1,0 +1,51 @@
+"""Runs a cell as far as it goes, and opens a shell there."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from cudamatrix.engine.terminal import interact
+from cudamatrix.execute.cell import workdir
+from cudamatrix.model.errors import Infrastructure, SetupFailed
+from cudamatrix.model.job import Job
+from cudamatrix.model.recipe import CELL
+from cudamatrix.observe.trace import Trace
+from cudamatrix.runner.schedule import shares
+from cudamatrix.runner.session import Session
+
+
+def prepared(opened: Session, job: Job) -> Job:
+    """Makes what the cell needs. If `setup` fails, its commands are where the build stops."""
+    try:
+        opened.shop.builder.site(opened.recipe(job))
+    except SetupFailed:
+        if not job.build.setup:
+            raise
+        build = job.build.model_copy(
+            update={"setup": [], "run": job.build.setup, "check": [], "network": True}
+        )
+        return prepared(opened, replace(job, build=build, hints={}))
+    return job
+
+
+def shell(opened: Session, job: Job, show: Callable[[bytes], None]) -> int:
+    trace = Trace(())
+    (share,) = shares(opened.shop.engine.facts, 1, 1)
+    with opened.container(job, share, hold=True) as container:
+        with container.started(job.build.timeout) as output:
+            for out, records in output:
+                show(out) if out else trace.feed(records or b"")
+                if trace.status is not None:
+                    break
+        if trace.status is None or trace.command is None:
+            raise Infrastructure(
+                "the cell's container ended before its build did: at its timeout, or from outside"
+            )
+        phase, number = trace.command
+        commands = [*job.build.run, *job.build.check][: number + 1 + len(job.build.run) * (phase == "check")]
+        verdict = f"failed with status {trace.status}" if trace.status else "passed"
+        show(
+            f"\n{job.cell.id} {verdict}. Up recalls the last command; exit removes the container.\n".encode()
+        )
+        return interact(container, ["/bin/sh", f"{CELL}/shell.sh", workdir(job), *commands])

@@ -1,0 +1,93 @@
+"""Runs the jobs of an investigation, and varies them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from cudamatrix.catalogue import availability, tables
+from cudamatrix.model.cell import ABSENT, Toolkit
+from cudamatrix.model.digest import digest
+from cudamatrix.model.errors import BadInput, Infrastructure
+from cudamatrix.model.job import Job
+from cudamatrix.model.matrix import Matrix
+from cudamatrix.model.progress import Progress
+from cudamatrix.plan.cells import cell_from_id
+from cudamatrix.runner.session import Finished, Options, Session, job_of, session
+from cudamatrix.runner.workshop import cache_folder
+
+
+@contextmanager
+def investigation(matrix: Matrix, options: Options, progress: Progress) -> Iterator[Session]:
+    """Its logs go to the cache, and leave the results of the last run alone."""
+    with session(matrix, cache_folder() / "tried" / digest(matrix.folder), options, progress) as opened:
+        yield opened
+
+
+def named_job(matrix: Matrix, id: str, options: Options) -> Job:
+    cell = cell_from_id(matrix, id, options.fidelity)
+    if cell.skip:
+        raise BadInput(f"the cell {id} cannot exist: {cell.skip}")
+    return job_of(matrix, cell)
+
+
+def tried(opened: Session, jobs: Sequence[Job]) -> list[Finished]:
+    """In the order given, errors included."""
+    done = {}
+    for finished in opened.run(jobs):
+        opened.shop.depot.progress.finished(finished.result)
+        done[id(finished.job)] = finished
+    return [done[id(job)] for job in jobs]
+
+
+def answered(opened: Session, jobs: Sequence[Job]) -> list[Finished]:
+    """For when an answer would be wrong if any of them were missing."""
+    done = tried(opened, jobs)
+    if failed := next((each.result for each in done if each.result.outcome == "error"), None):
+        raise Infrastructure(f"{failed.id}: {failed.reason}")
+    return done
+
+
+def with_cmake(job: Job, version: str) -> Job:
+    return replace(job, cell=replace(job.cell, cmake=version))
+
+
+def with_series(job: Job, version: str, options: Options) -> Job:
+    """The same kind of install, of another version."""
+    toolkit = job.toolkit
+    plain = toolkit == Toolkit(toolkit.name, toolkit.kind, toolkit.release)
+    name = f"{toolkit.kind}-{version}" if plain else f"{toolkit.name}+{version}"
+    release = availability.versions(toolkit.kind)[version]
+    return checked(replace(job, toolkit=replace(toolkit, name=name, release=release, sha256=None)), options)
+
+
+def checked(job: Job, options: Options) -> Job:
+    """With its cell named for its toolkit, and a skip if it cannot exist."""
+    platform, cmake = tables.platforms()[job.cell.platform], job.cell.cmake != ABSENT
+    skip = availability.obstacle(
+        platform, job.toolkit, options.fidelity, compiler=job.build.compiler, cmake=cmake
+    )
+    return replace(job, cell=replace(job.cell, toolkit=job.toolkit.name, skip=skip))
+
+
+def obtainable(job: Job, options: Options) -> list[Job]:
+    """The job on each release of its kind that can be installed, oldest first."""
+    kind = job.toolkit.kind
+    written = availability.versions(kind)
+    # conda-forge, unlike NVIDIA, is known to have one release of some series.
+    from_conda = kind == "conda" or (
+        kind != "wheel" and availability.fidelity_of(job.toolkit, options.fidelity) == "assembled"
+    )
+    series = [version for version in written if version.count(".") == 1]
+    patches = (
+        []
+        if from_conda
+        else [version for version in written if version not in (*series, *map(written.get, series))]
+    )
+    series = [version for version in series if kind != "conda" or availability.series_of(version).assembled]
+    jobs = (with_series(job, version, options) for version in (*series, *patches))
+    return sorted(
+        (each for each in jobs if not each.cell.skip),
+        key=lambda each: availability.numbers(each.toolkit.release or ""),
+    )

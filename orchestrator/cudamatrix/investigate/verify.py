@@ -1,0 +1,126 @@
+"""Holds an assembled toolkit against the one that NVIDIA's installer makes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cudamatrix.catalogue import availability, tables
+from cudamatrix.catalogue.tables import Component
+from cudamatrix.engine.containers import Spec, container
+from cudamatrix.model.cell import Fidelity, Toolkit
+from cudamatrix.model.errors import BadInput, Infrastructure
+from cudamatrix.model.log import Log
+from cudamatrix.model.matrix import Axes, Matrix, Tables
+from cudamatrix.model.recipe import CELL
+from cudamatrix.plan.axes import check_value
+from cudamatrix.plan.load import load
+from cudamatrix.plan.toolkits import toolkit_of
+from cudamatrix.provision import platforms
+from cudamatrix.provision.recipes import tracer
+from cudamatrix.runner.session import Session
+
+_LIBRARY = re.compile(r"lib(.+?)\.(a|so[\d.]*)")
+_LANDMARK = re.compile(r"/usr/local/cuda[^/]*|/etc/alternatives/cuda[^/]*|/etc/ld\.so\.conf\.d/[^/]+")
+_IN_ROOT = re.compile(
+    r"include|lib|lib64|version\.(json|txt)|bin/nvcc(\.profile)?|nvvm/(bin/cicc|libdevice/.+)"
+)
+
+
+@dataclass(frozen=True)
+class Difference:
+    path: str
+    assembled: str | None  # "file", "-> TARGET" or the file's text; None when it is absent
+    vendor: str | None
+
+
+@dataclass(frozen=True)
+class Verification:
+    toolkit: str
+    platform: str
+    compared: int
+    differences: Sequence[Difference]
+    left_out: Sequence[str]  # of the vendor's, and known to be in no assembled tree
+
+
+def subject(file: Path, name: str, platform: str, *, optional: bool) -> tuple[Matrix, Toolkit]:
+    """A toolkit that is KIND-VERSION can be verified where there is no matrix."""
+    absent = optional and not file.exists()
+    matrix = Matrix(file, Tables.model_construct(matrix=Axes(), build={})) if absent else load(file)
+    check_value(matrix, "platform", platform)
+    _require_both(toolkit := toolkit_of(matrix, name), platform)
+    return matrix, toolkit
+
+
+def _require_both(toolkit: Toolkit, platform: str) -> None:
+    if toolkit.kind not in ("package", "runfile"):
+        raise BadInput(
+            f"{toolkit.name} is never assembled", "Only package and runfile come in both fidelities."
+        )
+    row = tables.platforms()[platform]
+    for fidelity, each in _both(toolkit).items():
+        if each.release not in tables.releases():
+            raise BadInput(f"the catalogue does not have CUDA {each.release}, so it cannot be assembled")
+        if reason := availability.obstacle(row, each, fidelity, compiler="default", cmake=False):
+            raise BadInput(f"{toolkit.name} cannot be verified on {platform}: {reason}")
+
+
+def verify(opened: Session, toolkit: Toolkit, platform: str) -> Verification:
+    vendor, assembled = (
+        _described(opened, each, platform, fidelity) for fidelity, each in _both(toolkit).items()
+    )
+    root = toolkit.root or f"/usr/local/cuda-{toolkit.series}"
+    rows = [tables.components()[name] for name in availability.components_of(toolkit, ())]
+    return Verification(toolkit.name, platform, *compare(assembled, vendor, root, rows))
+
+
+def compare(
+    assembled: Mapping[str, str], vendor: Mapping[str, str], root: str, components: Sequence[Component]
+) -> tuple[int, list[Difference], list[str]]:
+    """All that the assembled tree has, and what only the vendor's has if a detector would look for it."""
+    headers = {name for row in components for name in row.headers}
+    libraries = {name for row in components for name in row.libraries}
+    gaps = {f"lib{name}.a" for row in components for name in row.not_assembled}
+    extra = [path for path in vendor.keys() - assembled.keys() if _is_sought(path, root, headers, libraries)]
+    left_out = sorted(path for path in extra if path.rpartition("/")[2] in gaps)
+    paths = sorted({*assembled, *extra} - {*left_out})
+    pairs = (Difference(path, assembled.get(path), vendor.get(path)) for path in paths)
+    return len(paths), [pair for pair in pairs if pair.assembled != pair.vendor], left_out
+
+
+def _is_sought(path: str, root: str, headers: Collection[str], libraries: Collection[str]) -> bool:
+    name = path.rpartition("/")[2]
+    if _LANDMARK.fullmatch(path):
+        return not name.startswith("gds-") or "cufile" in libraries
+    if name.endswith(".pc"):
+        return name.rpartition("-")[0] in libraries
+    # A full runfile install also has Nsight and the sanitizer, with copies of their own.
+    inside = path.removeprefix(f"{root}/")
+    if not re.match(r"targets/|extras/CUPTI/(include|lib)|nvvm/(include|lib64)/", inside):
+        return bool(_IN_ROOT.fullmatch(inside))
+    library = _LIBRARY.fullmatch(name)
+    return name in headers or bool(library and library[1] in libraries)
+
+
+def _both(toolkit: Toolkit) -> dict[Fidelity, Toolkit]:
+    """The vendor's first, since it is the likelier to fail."""
+    release = availability.versions(toolkit.kind).get(str(toolkit.release), toolkit.release)
+    alone = replace(toolkit, beside=(), release=release)
+    return {"vendor": alone, "assembled": replace(alone, runfile=None)}
+
+
+def _described(opened: Session, toolkit: Toolkit, platform: str, fidelity: Fidelity) -> dict[str, str]:
+    builder, engine = opened.shop.builder, opened.shop.engine
+    (install,) = opened.recipes.installs(toolkit, platform, (), fidelity)
+    native = platforms.native(engine.facts.arch).name
+    mounts = builder.volumes([*install.trees, tracer(native)])
+    command = ["/bin/sh", f"{CELL}/describe.sh", install.folders[0], str(install.system)]
+    listing, errors = Log(), Log()
+    with container(engine, Spec(builder.platform(native).result().id, command, read_only=mounts)) as made:
+        if made.run(listing.write, errors.write).status:
+            raise Infrastructure(f"cannot list the {fidelity} tree: {errors.text()}")
+    return {
+        path: text.strip() for path, _, text in (line.partition("\t") for line in listing.text().splitlines())
+    }

@@ -1,0 +1,101 @@
+"""Why a cell fails, or what a passing one depends on. Every claim comes from a build."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from cudamatrix.catalogue import tables
+from cudamatrix.investigate import trials
+from cudamatrix.investigate.fixes import Fix, find_fixes, find_upgrades
+from cudamatrix.investigate.remedies import whereabouts
+from cudamatrix.model.job import Job
+from cudamatrix.runner.session import Finished, Session
+
+_NOT_HINTS = (
+    "PATH",
+    "LANG",
+    "PIP_DISABLE_PIP_VERSION_CHECK",
+)  # the platform's own; without PATH nothing runs
+
+
+@dataclass(frozen=True)
+class Why:
+    id: str
+    outcome: str
+    log: str
+    stage: str | None = None
+    cause: str | None = None
+    excerpt: str | None = None
+    reason: str | None = None
+    missing: str | None = None
+    searched: Sequence[str] = ()  # the folders in which a compiler or linker looked for it
+    located: Sequence[str] = ()  # where it really is
+    needs: Sequence[str] = ()
+    fixes: Sequence[Fix] = ()
+    upgrades: Sequence[Mapping[str, str]] = ()
+    env: Mapping[str, str] = field(default_factory=dict)  # the cell's values of the variables named above
+
+
+def why(opened: Session, job: Job) -> Why:
+    (finished,) = trials.answered(opened, [job])
+    return explained(opened, finished)
+
+
+def explained(opened: Session, finished: Finished) -> Why:
+    result, situation = finished.result, finished.situation()
+    answer = Why(result.id, result.outcome, str(opened.out / str(result.log)), reason=result.reason)
+    if result.outcome == "pass":
+        needs = _needs(opened, finished.job)
+        return replace(answer, needs=needs, env={name: situation.env[name] for name in needs})
+    if result.outcome != "fail":
+        return answer
+    spell = tables.platform_of(finished.job.cell.platform).spell
+    searched = [path for path in situation.sought if whereabouts(result.missing, [path])]
+    fixes = find_fixes(opened, finished)
+    return replace(
+        answer,
+        **result.model_dump(include={"stage", "cause", "excerpt", "missing"}),
+        searched=[*dict.fromkeys(spell(_folder(path, result.missing)) for path in searched)],
+        located=[*map(spell, whereabouts(result.missing, situation.files or ()))],
+        fixes=fixes,
+        upgrades=[] if fixes or result.stage == "setup" else find_upgrades(opened, finished.job),
+        env={
+            name: situation.env[name]
+            for fix in fixes
+            for name in (*fix.env, *fix.unset)
+            if name in situation.env
+        },
+    )
+
+
+def _folder(path: str, missing: str | None) -> str:
+    """Of the search, which for crt/host_config.h is the one above crt."""
+    return path.rsplit("/", 1 + (missing or "").count("/"))[0]
+
+
+def _needs(opened: Session, job: Job) -> list[str]:
+    """The hints one by one. An activated environment sets some fifty variables, so those by halves."""
+    recipe, renamed = opened.recipe(job), tables.platform_of(job.cell.platform).variables
+    lacking = [
+        replace(job, hints={each: value for each, value in job.hints.items() if each != name})
+        for name in job.hints
+    ]
+    needs = [
+        renamed.get(name, name)
+        for name, failed in zip(job.hints, _failures(opened, lacking), strict=True)
+        if failed
+    ]
+    installed = {**opened.shop.builder.site(recipe).env, **recipe.installs[0].env}
+    own = (*_NOT_HINTS, *job.hints, *job.build.env)
+    groups = [tuple(name for name in installed if name not in own and name.isidentifier())]
+    while groups := [group for group in groups if group]:
+        outcomes = _failures(opened, [replace(job, unset=group) for group in groups])
+        guilty = [group for group, failed in zip(groups, outcomes, strict=True) if failed]
+        needs += [group[0] for group in guilty if len(group) == 1]
+        groups = [half for group in guilty if len(group) > 1 for half in (group[::2], group[1::2])]
+    return sorted(needs)
+
+
+def _failures(opened: Session, jobs: Sequence[Job]) -> list[bool]:
+    return [each.result.outcome != "pass" for each in trials.answered(opened, jobs)]

@@ -1,0 +1,35 @@
+"""What turns Debian 12 into `windows-wine`: Wine, Windows Python, and stand-ins for cl.exe and link.exe."""
+
+from __future__ import annotations
+
+from itertools import chain
+
+from cudamatrix.model.recipe import INPUT, Layer, Step
+from cudamatrix.model.shipped import IMAGES
+from cudamatrix.model.tarball import Entry
+from cudamatrix.provision import condaforge
+from cudamatrix.provision.depot import Depot
+
+DRIVE = "/opt/wine/drive_c"
+_PACKAGES = ("clang", "lld", "g++-mingw-w64-x86-64-win32", "wine", "wine64")
+
+
+def layers(depot: Depot) -> list[Layer]:
+    python = condaforge.solve(depot, ["python=3.12", "pip", "setuptools", "wheel"], "win-64")
+    own = {path.name: path.read_bytes() for path in sorted((IMAGES / "wine").iterdir()) if path.is_file()}
+    entries = [Entry(f"{INPUT}/wine/{name}", content) for name, content in own.items()]
+    tools = Step(
+        "install Wine, clang and lld",
+        _PACKAGES,
+        script="packages.sh",
+        arguments=_PACKAGES,
+        online=True,
+        room=lambda: 6 * 10**9,
+    )
+    windows = Step(
+        "set up Windows Python under Wine",
+        (python, own),
+        lambda: chain(entries, condaforge.prefix(depot, python, "C:/Python", f"{INPUT}/Python")),
+        "wine.sh",
+    )
+    return [Layer(tools), Layer(windows)]

@@ -1,0 +1,66 @@
+"""Shows and frees what cudamatrix made: in its cache, and on the engine."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cudamatrix.engine import housekeeping
+from cudamatrix.engine.connection import Engine
+from cudamatrix.engine.housekeeping import Holding
+from cudamatrix.engine.leases import is_here, lease
+from cudamatrix.runner.workshop import cache_folder
+
+# CUDAMATRIX_CACHE may name a folder that holds other things, even under these names. Ours are named by digests.
+_FOLDERS = ("downloads", "hashes", "locks", "pins", "repodata", "results", "scratch", "sources", "tried")
+_OURS = re.compile(r"(\w+-)*[0-9a-f]{24,}(\.\w+)*|engine-empty\.lock")
+
+
+@dataclass
+class Cleaning:
+    holdings: list[Holding] = field(default_factory=list)
+    kept: list[Holding] = field(default_factory=list)  # something else uses them
+    runs: int = 0  # while any is in progress, nothing is freed
+
+
+def clean(*, dry_run: bool) -> Cleaning:
+    with lease(cache_folder() / "leases") as owner, housekeeping.attending(engine := Engine(owner), "clean"):
+        runs = [
+            each
+            for each in housekeeping.others(engine, "run")
+            if is_here(each) or housekeeping.is_busy(engine, each)
+        ]
+        cleaning = Cleaning([*_cached(), *housekeeping.holdings(engine)], runs=len(runs))
+        if dry_run or runs:
+            return cleaning
+        for folder in _FOLDERS:
+            for path in _ours(folder):
+                shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+        cleaning.kept = [each for each in cleaning.holdings if each.kind != "cache"]
+        # An image goes only after those built on it, and the engine's times are too coarse to order them.
+        while cleaning.kept != (
+            left := [each for each in cleaning.kept if not housekeeping.free(engine, each)]
+        ):
+            cleaning.kept = left
+        return cleaning
+
+
+def _ours(folder: str) -> list[Path]:
+    return [path for path in (cache_folder() / folder).glob("*") if _OURS.fullmatch(path.name)]
+
+
+def _cached() -> Iterator[Holding]:
+    for folder in _FOLDERS:
+        if paths := _ours(folder):
+            yield Holding("cache", folder, str(cache_folder() / folder), sum(map(_size, paths)))
+
+
+def _size(path: Path) -> int:
+    files = [os.path.join(parent, name) for parent, _, names in os.walk(path) for name in names] or [
+        str(path)
+    ]
+    return sum(os.lstat(file).st_size for file in files if os.path.lexists(file))

@@ -1,0 +1,60 @@
+#!/bin/sh
+# Runs in a cell. Packs that cell's toolkit into stand-ins for NVIDIA's downloads, under out/.
+set -eu
+root=/usr/local/cuda-12.8 lib=targets/x86_64-linux/lib
+mkdir out
+
+runfile() {
+    mkdir -p payload/builds
+    cp -a $root payload/builds/toolkit
+    cp -a /usr/lib/pkgconfig payload/builds/
+    cp cuda-installer payload/
+    makeself --nocomp --nocrc --nomd5 --header "$1" payload out/cuda.run 'A stand-in' ./cuda-installer
+}
+
+# usage: deb NAME VERSION DEPENDS PATH...
+deb() {
+    folder=debs/$1
+    mkdir -p "$folder/DEBIAN"
+    printf 'Package: %s\nVersion: %s\nArchitecture: amd64\nMaintainer: none\nDescription: a stand-in\n' "$1" "$2" >"$folder/DEBIAN/control"
+    [ -z "$3" ] || echo "Depends: $3" >>"$folder/DEBIAN/control"
+    shift 3
+    [ $# -eq 0 ] || cp -a --parents "$@" "$folder"
+}
+
+repository() {
+    deb cuda-toolkit-config-common 12.8.90-1 '' /etc/ld.so.conf.d/*cuda*
+    cp postinst debs/cuda-toolkit-config-common/DEBIAN/
+    chmod 755 debs/cuda-toolkit-config-common/DEBIAN/postinst
+    deb cuda-cudart-12-8 12.8.90-1 cuda-toolkit-config-common $root/lib64 $root/$lib/libcudart.so.*
+    deb cuda-nvcc-12-8 12.8.93-1 cuda-cudart-dev-12-8 $root/bin $root/nvvm
+    deb cuda-cupti-dev-12-8 12.8.90-1 '' $root/extras $root/$lib/libcupti*
+    deb cuda-driver-dev-12-8 12.8.90-1 '' $root/$lib/stubs/libcuda.so
+    deb cuda-cudart-dev-12-8 12.8.90-1 cuda-cudart-12-8 $root/include $root/targets /usr/lib/pkgconfig/cuda*
+    (cd debs/cuda-cudart-dev-12-8/$root/$lib && rm libcudart.so.* libcupti* stubs/libcuda.so)
+    deb cuda-cccl-12-8 12.8.90-1 ''
+    deb cuda-profiler-api-12-8 12.8.90-1 ''
+    # Neither is asked for: one is of a later release, and the other is a component that the build does not name.
+    deb later 12.8.99-1 ''
+    sed -i s/later/cuda-cudart-12-8/ debs/later/DEBIAN/control
+    deb libcublas-dev-12-8 12.8.4.1-1 no-such-package
+    for folder in debs/*; do dpkg-deb -Znone --build "$folder" "out/${folder#debs/}.deb"; done
+
+    cd out
+    dpkg-scanpackages --multiversion . >Packages
+    printf 'Date: %s\nSHA256:\n %s %s Packages\n' "$(date -Ru)" "$(sha256sum <Packages | cut -c-64)" "$(wc -c <Packages)" >Release
+    for name in stranger signer; do
+        gpg --batch --passphrase '' --quick-generate-key $name rsa2048 sign never
+        gpg --armor --export $name >$name.pub
+    done
+    gpg --batch --local-user signer --clearsign --output InRelease Release
+    rm Release
+}
+
+if [ -d $root/extras/CUPTI/include ]; then
+    # NVIDIA's archive hands its installer every flag that makeself does not know. A stock one refuses them.
+    sed 's/^    -\*)$/    --refuse-nothing)/' "$(dpkg -L makeself | grep makeself-header)" >header.sh
+    runfile "$PWD/header.sh"
+else
+    repository
+fi

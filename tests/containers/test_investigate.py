@@ -1,0 +1,149 @@
+"""`why`, `sweep`, `shell` and `export`."""
+
+import os
+import pty
+import select
+import subprocess
+import sys
+import time
+
+import pytest
+
+from containers.project import LINK, engine, owned, reference
+
+ON = "debian-12/runfile-12.8"
+AWKWARD = "a \"b\" $HOME \\ `c` 'd'"
+
+
+@pytest.fixture(scope="module")
+def demo(new_project):
+    return reference(new_project())
+
+
+def test_why_a_cell_fails(demo):
+    cell = f"library-path/{ON}/-/cuda-home"
+    why = demo.call("why", cell, "--json").json
+    assert (why["missing"], why["located"]) == (
+        "cudart_static",
+        ["/usr/local/cuda-12.8/targets/x86_64-linux/lib/libcudart_static.a"],
+    )
+    assert "/usr/lib/x86_64-linux-gnu" in why["searched"]
+    assert why["fixes"][0] == {
+        "hints": "library-path",
+        "env": {"LIBRARY_PATH": "/usr/local/cuda/lib64"},
+        "unset": [],
+    }
+    assert "export LIBRARY_PATH=/usr/local/cuda/lib64" in demo.call("why", cell).stdout
+
+
+def test_why_follows_one_failure_to_the_next(new_project):
+    project = new_project({"a": "cc main.c -lcudart_static -lcuda"})
+    fix = project.call("why", f"a/{ON}/-/none", "--json").json["fixes"][0]
+    assert set(fix["env"]) == {"CPATH", "LIBRARY_PATH"} and fix["env"]["LIBRARY_PATH"].endswith("/stubs")
+    project.tables["build"]["a"]["env"] = fix["env"]
+    project.save()
+    assert project.run().code == 0
+
+
+def test_why_says_when_no_setting_helps(new_project):
+    project = new_project({"a": "test -d /usr/local/cuda/include/cccl"})
+    ran = project.call("why", f"a/{ON}/-/none")
+    assert (ran.code, "No setting helps" in ran.stdout, "It passed with CUDA 13.2" in ran.stdout) == (
+        0,
+        True,
+        True,
+    )
+
+
+def test_what_a_pass_needs(demo, new_project):
+    needs = [
+        demo.call("why", f"{build}/{ON}/-/library-path", "--json").json["needs"]
+        for build in ("library-path", "cuda-home")
+    ]
+    assert needs == [["CUDA_HOME", "LIBRARY_PATH"], ["CUDA_HOME"]]
+    project = new_project({"a": "cc -c $CPPFLAGS main.c"})
+    assert project.call("why", "a/debian-12/conda-12.8/-/cuda-home", "--json").json["needs"] == ["CPPFLAGS"]
+
+
+def changes(ran):
+    return [(point["version"], point["outcome"]) for point in (ran.json["start"], *ran.json["changes"])]
+
+
+def test_sweep_finds_a_fix_that_is_one_patch_wide(demo):
+    ran = demo.call(
+        "sweep", f"cmake-vars/{ON}/3.31.6/none", "--axis", "cmake", "--range", ">=3.30.5,<=3.31.0.1", "--json"
+    )
+    assert changes(ran) == [("3.30.5", "fail"), ("3.30.9", "pass"), ("3.31.0.1", "fail")]
+
+
+@pytest.mark.slow
+def test_sweep_over_every_cmake(demo):
+    ran = demo.call("sweep", f"cmake-vars/{ON}/3.31.6/none", "--axis", "cmake", "--json")
+    assert changes(ran) == [("3.17.0", "fail"), ("3.30.9", "pass"), ("3.31.0.1", "fail"), ("3.31.10", "pass")]
+
+
+def test_sweep_over_toolkits(new_project):
+    project = new_project({"a": "test -d /usr/local/cuda/include/thrust"})
+    ran = project.call(
+        "sweep", f"a/{ON}/-/none", "--axis", "toolkit", "--range", ">=12.8,<13.1,!=12.9.*", "--json"
+    )
+    assert changes(ran) == [("12.8.1", "pass"), ("13.0.2", "fail")]
+    assert project.call("sweep", f"a/{ON}/-/none", "--axis", "toolkit", "--range", "newest").code == 2
+
+
+def test_shell_in_a_terminal(new_project):
+    project = new_project({"a": {"run": ["touch made", "cc main.c -o never"]}})
+    terminal, inside = pty.openpty()
+    command = [sys.executable, "-m", "cudamatrix", "shell", f"a/{ON}/-/cuda-home"]
+    process = subprocess.Popen(
+        command, cwd=project.folder, env=project.env, stdin=inside, stdout=inside, stderr=inside
+    )
+
+    def answer(keys, wanted):
+        os.write(terminal, keys)
+        seen, deadline = b"", time.monotonic() + 600
+        while wanted not in seen:
+            assert time.monotonic() < deadline and process.poll() is None, seen
+            seen += os.read(terminal, 9999) if select.select([terminal], [], [], 1)[0] else b""
+
+    answer(b"", b"cell:/src")
+    answer(b"\x1b[A", b"cc main.c -o never")
+    answer(b"\r", b"compilation terminated")
+    answer(b'ls m?de && echo "at $CUDA_HOME"\r', b"at /usr/local/cuda")
+    os.write(terminal, b"exit\r")
+    assert process.wait(60) == 0
+    assert owned(project.env["CUDAMATRIX_CACHE"]) == []
+
+
+def test_an_export_builds_with_plain_docker(new_project):
+    check = 'test "$TEXT" = "$(cat text)" && test "$LINES" = "$(printf "a\\nb")"'
+    build = {
+        "env": {"TEXT": AWKWARD, "LINES": "a\nb"},
+        "run": [check, LINK.replace("-L/usr/local/cuda/lib64", "")],
+    }
+    project = new_project({"a": build}, {"text": AWKWARD})
+    assert project.call("export", f"a/{ON}/-/cuda-home").code == 0
+    assert project.call("export", f"a/{ON}/-/cuda-home").code == 2
+    folder = project.folder / "cudamatrix-export"
+    command = [
+        "docker",
+        "build",
+        "--force-rm",
+        "--network",
+        "none",
+        "--label",
+        "cudamatrix=export",
+        "-t",
+        "cudamatrix/export:test",
+        folder,
+    ]
+    failed = subprocess.run(command, capture_output=True, text=True)
+    assert failed.returncode and "cannot find -lcudart_static" in failed.stdout + failed.stderr
+    dockerfile = folder / "Dockerfile"
+    dockerfile.write_text(
+        dockerfile.read_text().replace(
+            "\nFROM cell\n", "\nFROM cell\nENV LIBRARY_PATH=/usr/local/cuda/lib64\n"
+        )
+    )
+    subprocess.run(command, check=True)
+    engine().images.remove("cudamatrix/export:test")

@@ -1,0 +1,85 @@
+"""Reports, reproduced against the reference bindings or a small project of the same kind."""
+
+import tomllib
+
+import pytest
+
+from containers.project import REPOSITORY, reference
+
+REPORTS = REPOSITORY / "tests/diagnose/reports"
+CUDA = "/usr/local/cuda"
+SOURCES = {
+    "k.cu": "__global__ void k() {}\n",
+    "api.c": "#include <cuda_runtime_api.h>\n",
+    "complex.cpp": "#include <cuda/std/complex>\n",
+    "math.cu": "#include <math.h>\n",
+    "CMakeLists.txt": "cmake_minimum_required(VERSION 3.18)\nproject(p C)\ninclude(${PART}.cmake)\n",
+    "nvtx.cmake": "find_package(CUDAToolkit REQUIRED)\nadd_executable(a main.c)\ntarget_link_libraries(a CUDA::cudart CUDA::nvToolsExt)\n",
+    "dialect.cmake": "enable_language(CUDA)\nadd_library(a k.cu)\nset_target_properties(a PROPERTIES CUDA_STANDARD 20 CUDA_STANDARD_REQUIRED ON)\n",
+}  # fmt: skip
+CALL_NVCC = (
+    """python -c "import os, subprocess; subprocess.run([os.environ['CUDA_HOME'] + '/bin/nvcc', '-V'])" """
+)
+# report -> its build (one of the reference bindings, or a table), and the variable that mends it if one does
+CASES = {
+    "02-cargo-lcudart-library-path": ({"run": [f"cc main.c -I{CUDA}/include -lcudart"]}, "LIBRARY_PATH"),
+    "03-lcuda-ld-library-path": ({"run": [f"cc main.c -I{CUDA}/include -L{CUDA}/lib64 -lcudart -lcuda"]}, "LIBRARY_PATH"),
+    "06-wheel-lib-no-symlink": ({"run": ["cc main.c -I$CUDA_HOME/include -L$CUDA_HOME/lib64 -lcudart"]}, None),
+    "08-no-cmake-cuda-compiler": ("cmake-language", "PATH"),
+    "10-cuda-home-trailing-colon": ({"run": [CALL_NVCC]}, "CUDA_HOME"),
+    "13-runtime-image-no-nvcc": ("nvcc-on-path", None),
+    "14-crt-host-defines-container": ({"run": [f"cc -c api.c -I{CUDA}/include"]}, None),
+    "16-cuda-runtime-h-missing": ("default-root", None),
+    "24-cupti-lib-runfile": ("cmake-vars", "PATH"),
+    "27-nvtoolsext-12-9-jetson": ({"run": ["cmake -B b -DPART=nvtx"], "cmake": ["3.31.6"], "components": ["nvtx"]}, None),
+    "29-cccl-older-cmake": ({"run": [f"c++ -std=c++17 -c complex.cpp -I{CUDA}/include"]}, "CPATH"),
+    "31-fedora-gcc-too-new": ({"run": [f"{CUDA}/bin/nvcc -M k.cu"]}, "NVCC_APPEND_FLAGS"),
+    "33-compute120-driver-vs-nvcc": ({"run": [f"{CUDA}/bin/nvcc -arch=compute_120 -ptx k.cu"]}, None),
+    "35-cuda20-dialect-debian12": ({"run": ["cmake -B b -DPART=dialect"], "cmake": ["3.31.6"]}, None),
+    "37-glibc-241-cospi": ({"run": [f"{CUDA}/bin/nvcc -c math.cu"]}, None),
+}  # fmt: skip
+QUICK = ("03", "10", "13", "24", "29")  # the others need more toolkits or platforms
+
+
+@pytest.mark.parametrize(
+    "report", [pytest.param(name, marks=() if name[:2] in QUICK else pytest.mark.slow) for name in CASES]
+)
+def test_a_report_reproduces_and_has_a_tried_fix_or_says_that_none_helps(new_project, report):
+    build, mends = CASES[report]
+    project = reference(new_project(files=SOURCES))
+    if isinstance(build, str):
+        build = tomllib.loads((project.folder / "matrix.toml").read_text())["build"][build]
+    answer = project.write({"a": build}).call("repro", REPORTS / report / "report.txt", "--json").json
+    assert answer["verdict"] == "reproduced", [
+        (cell["id"], cell["cause"], cell["missing"]) for cell in answer["cells"]
+    ]
+    if mends:
+        assert [mends] in [list(fix["env"]) for fix in answer["fixes"]]
+        assert "export " in answer["reply"]
+    else:
+        assert answer["fixes"] == [] and "No setting helps" in answer["reply"]
+
+
+def test_another_missing_thing_is_a_different_failure(new_project):
+    report = (
+        "I used the runfile of CUDA 12.8.\n/usr/bin/ld: cannot find -lcudart: No such file or directory\n"
+    )
+    project = new_project({"other": f"cc main.c -I{CUDA}/include -lnvrtc", "fine": "true"})
+    verdicts = [
+        project.call("repro", "-", "--build", build, "--json", stdin=report).json["verdict"]
+        for build in ("other", "fine")
+    ]
+    assert verdicts == ["different-failure", "not-reproduced"]
+
+
+def test_a_report_runs_nothing_and_preloads_nothing(new_project):
+    report = """I used the runfile of CUDA 12.8, with:
+export LD_PRELOAD=/usr/local/cuda/lib64/libcudart.so
+export CUDA_HOME="$(touch /src/ran)"
+export CUDACXX=/usr/local/cuda/bin/../../../bin/reboot
+export CUDA_PATH=/usr/local/cuda-12.8
+/usr/bin/ld: cannot find -lcudart: No such file or directory
+"""
+    command = f'test ! -e ran -a -z "$LD_PRELOAD$CUDACXX$CUDA_HOME" -a -d "$CUDA_PATH" && cc main.c -I{CUDA}/include -lcudart'
+    ran = new_project({"a": command}).call("repro", "-", stdin=report)
+    assert "Verdict: reproduced" in ran.stdout and "A reply to paste" in ran.stdout
