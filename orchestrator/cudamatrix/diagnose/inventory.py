@@ -15,6 +15,11 @@ _FOLDERS = {
     "only-in-stubs": "/stubs/",
     "only-in-targets": "/targets/",
 }
+SIGNS = {
+    *_FOLDERS,
+    *("files-known", "no-nvcc", "no-headers", "present", "absent", "only-versioned"),
+    *("variable-is-no-root", "other-target-tried", "root-include-tried", "root-lib-tried"),
+}
 _TARGET = re.compile(r"/targets/(\w+-linux)\b")
 _AS_INCLUDE = r"(?:-i|/i|-isystem )"
 _AS_LIBRARY = r"(?:-l ?|libpath:|library_path=|lib=)"
@@ -44,7 +49,7 @@ class Inventory:
             linkable = self._copies(f"/lib{name}.so\n", f"/lib{name}.a\n", f"/{name}.lib\n")
             holds |= _whereabouts(linkable, self._copies(f"/lib{name}.so."))
             holds["root-lib-tried"] = self._tried("lib(?:64)?", _AS_LIBRARY)
-        return {sign for sign, held in holds.items() if held}
+        return {sign for sign in SIGNS if holds.get(sign)}
 
     def _copies(self, *endings: str) -> list[str]:
         """The folders, each with its closing slash, of the files whose paths hold one of these."""

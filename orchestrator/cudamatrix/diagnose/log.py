@@ -6,10 +6,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from cudamatrix.diagnose.patterns import lower_case_word
+from cudamatrix.diagnose.patterns import table
 
 _ENDS = 100_000  # characters kept whole at each end of a long log
-_MIDDLE = 100_000  # characters kept from between them, for errors and again for facts
+_WHOLE = 400_000  # characters up to which a log is read whole
+_SHARE = 5_000  # characters kept from between the ends, for each notable word
 _WIDTH = 1200  # a longer line is read in overlapping pieces
 _OVERLAP = 300
 _CMAKE_LINES = 30
@@ -34,7 +35,7 @@ _MARGIN = re.compile(
 )
 _CMAKE_START = re.compile(r"\s*CMake (?:Error|(?:Deprecation )?Warning)\b")
 _CMAKE_END = re.compile(r"\s*(?:Call Stack|-- |CMake (?:Error|Warning)|```)")
-_DIGITS = re.compile(r"\d+")
+_WITHOUT_DIGITS = str.maketrans("", "", "0123456789")
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,12 +69,12 @@ def clean(raw: str) -> str:
 
 def _condense(raw: str) -> str:
     """Both ends of a long log, and from its middle the surroundings of each distinct error and fact."""
-    if len(raw) <= 2 * (_ENDS + _MIDDLE):
+    if len(raw) <= _WHOLE:
         return raw
     middle = _COLOUR.sub("", raw[_ENDS - _WIDTH : -_ENDS + _WIDTH])
     # Through ASCII, because lower() alone can change a text's length.
     lowered = middle.encode("ascii", "replace").lower().decode()
-    spans = sorted([*_notable(lowered, "complaint"), *_notable(lowered, "statement")])
+    spans = sorted(span for needle in table("words")["notable"] for span in _around(lowered, needle))
     kept, reached = [], 0
     for start, end in spans:
         kept.append(("\n" if start > reached else "") + middle[max(start, reached) : end])
@@ -81,21 +82,20 @@ def _condense(raw: str) -> str:
     return "\n".join([raw[:_ENDS], "".join(kept), raw[-_ENDS:]])
 
 
-def _notable(lowered: str, name: str) -> Iterator[tuple[int, int]]:
+def _around(lowered: str, needle: str) -> Iterator[tuple[int, int]]:
     """Lines that name CUDA have their own share, so that a flood of other errors cannot crowd them out."""
-    search = lower_case_word(name).search
     seen: set[str] = set()
-    room = {True: _MIDDLE // 2, False: _MIDDLE // 2}
+    room = {True: _SHARE, False: _SHARE}
     position = 0
-    while found := search(lowered, position):
-        earliest = max(0, found.start() - _OVERLAP)
-        start = max(earliest, lowered.rfind("\n", earliest, found.start()) + 1)
-        line = lowered[start : found.end() + _OVERLAP].partition("\n")[0]
+    while (at := lowered.find(needle, position)) >= 0:
+        earliest = max(0, at - _OVERLAP)
+        start = max(earliest, lowered.rfind("\n", earliest, at) + 1)
+        line = lowered[start : at + _OVERLAP].partition("\n")[0]
         position = start + len(line)
         about_cuda = "cud" in line or "nvcc" in line or "cupti" in line
         if room[about_cuda] <= 0 or ("warning" in line and "cmake" not in line):
             continue
-        if (shape := _DIGITS.sub("", line)) not in seen:
+        if (shape := line.translate(_WITHOUT_DIGITS)) not in seen:
             seen.add(shape)
             end = position + (_WIDTH if "cmake error" in line else _OVERLAP)
             room[about_cuda] -= end - start

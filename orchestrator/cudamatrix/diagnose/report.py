@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
@@ -22,8 +24,10 @@ from cudamatrix.model.errors import BadInput
 from cudamatrix.model.situation import Situation
 
 LIMIT_MB = 64
-# Tools' messages are ASCII, so any single-byte code page serves, and a short list cannot be guessed wrongly.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+# Tools' messages are ASCII, so any single-byte code page serves. Colour codes look like noise to the
+# detector, which is why it gets a short list and no threshold.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "latin_1"]
+_BINARY = re.compile("\0\0\0|[\x03-\x06]")
 _CAUSES = 4
 _SYMPTOMS = 12
 _EVIDENCE = 300
@@ -74,8 +78,8 @@ def read_report(path: Path | None) -> str:
         ) from None
     if len(data) > LIMIT_MB << 20:
         raise BadInput(f"{name} is larger than {LIMIT_MB} MB", "Cut it down to the command that failed.")
-    decoded = charset_normalizer.from_bytes(data, threshold=1.0, cp_isolation=_ENCODINGS).best()
-    if decoded is None or "\0\0\0" in str(decoded)[:100]:
+    decoded = charset_normalizer.from_bytes(data, threshold=math.inf, cp_isolation=_ENCODINGS).best()
+    if decoded is None or _BINARY.search(str(decoded), 0, 1000):
         raise BadInput(f"{name} is not text", "Unpack it, or paste the report into a text file.")
     if not str(decoded).strip():
         raise BadInput(

@@ -12,13 +12,14 @@ _NAME = (
 _WINDOWS_PATH = r"[A-Za-z]:\\(?:[^\s\"'`]|(?: (?=Files|GPU|Computing|Toolkit|Visual|Studio|\(x86))){1,2000}"
 _PATH = rf"{_WINDOWS_PATH}|:?[/~$][^\s\"'`,)]{{1,2000}}"
 _QUOTED_PATH = rf"[`\"']?(?P<value>{_PATH})[`\"']?"
+_IS = " += | {0,40}: +| (?:is )?(?:set to|points (?:to|at)) | is "
 
 _ASSIGNED = tuple(
     re.compile(source, re.MULTILINE)
     for source in (
         rf"(?<!-D ){_NAME}=(?P<quote>[\"'])(?P<value>[^\n\"']{{1,2000}})(?P=quote)",
         rf"(?<!-D )(?<!-- ){_NAME}=(?P<value>{_WINDOWS_PATH}|[^\s\"'`=][^\s\"'`]{{0,2000}})",
-        rf"(?<!-- ){_NAME}[`*]{{0,2}}(?: += |: +| (?:is )?(?:set to|points (?:to|at)) | is ){_QUOTED_PATH}",
+        rf"(?<!-- ){_NAME}[`*]{{0,2}}(?:{_IS}){_QUOTED_PATH}",
         rf"\b(?:set|pointed|ENV) `?{_NAME}`? (?:to |at )?{_QUOTED_PATH}",
         rf"echo \"?(?:\$env:|\$\{{?|%)(?P<name>{_LISTS}|CUDA\w{{2,40}})[%}}\"]*\s*\n *(?P<value>{_PATH}) *$",
     )
@@ -28,7 +29,7 @@ _ADDED = tuple(
     for source in (
         rf"{_NAME}`? (?:contains|includes|has) {_QUOTED_PATH}",
         rf"\b(?:added|put|appended|prepended) {_QUOTED_PATH} (?:to|on|in) (?:my |the )?`?\$?{_NAME}\b",
-        rf"{_QUOTED_PATH},? (?:so|and) I (?:put|added) (?:that|it|this) (?:to|on|in) `?{_NAME}\b",
+        rf"(?<!\S){_QUOTED_PATH},? (?:so|and) I (?:put|added) (?:that|it|this) (?:to|on|in) `?{_NAME}\b",
     )
 )
 # Names that builds print or pass to CMake and make, and that no tool reads from the environment.

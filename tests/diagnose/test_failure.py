@@ -1,0 +1,241 @@
+from dataclasses import replace
+
+import pytest
+
+from cudamatrix.diagnose.failure import explain
+from cudamatrix.model.situation import Situation
+
+
+def install(kind, root, folders, toolkit="12.8"):
+    files = tuple(f"{folder}/{name}" for folder, names in folders.items() for name in names.split())
+    return Situation(install=kind, toolkit=toolkit, root=root, files=files)
+
+
+HEADERS = "cuda.h cuda_runtime.h crt/host_config.h"
+LIBRARIES = "libcudart.so libcudart.so.12 libcudart_static.a libcudadevrt.a stubs/libcuda.so"
+CUDA = "/usr/local/cuda-12.8"
+NVIDIA = "/opt/venv/lib/python3.11/site-packages/nvidia"
+WINDOWS_ROOT = r"C:\Program Files\NVIDIA GPU Computing Toolkit\CUDA\v13.0"
+
+
+def runfile(target):
+    folders = {
+        f"{CUDA}/bin": "nvcc",
+        f"{CUDA}/targets/{target}/include": HEADERS,
+        f"{CUDA}/targets/{target}/lib": LIBRARIES,
+        f"{CUDA}/extras/CUPTI": "include/cupti.h lib64/libcupti.so lib64/libcupti.so.12",
+    }
+    return install("runfile", "/usr/local/cuda", folders)
+
+
+RUNFILE = runfile("x86_64-linux")
+ARM = runfile("sbsa-linux")
+CONDA = install(
+    "conda",
+    "/opt/conda",
+    {
+        "/opt/conda/bin": "nvcc",
+        "/opt/conda/targets/x86_64-linux/include": HEADERS,
+        "/opt/conda/lib": LIBRARIES,
+    },
+)
+WHEEL_13 = install(
+    "wheel",
+    f"{NVIDIA}/cu13",
+    {
+        f"{NVIDIA}/cu13/bin": "nvcc",
+        f"{NVIDIA}/cu13/include": f"{HEADERS} cupti.h cccl/thrust/sort.h",
+        f"{NVIDIA}/cu13/lib": "libcudart.so.13 libcupti.so.13 libcudart_static.a libcudadevrt.a",
+    },
+    toolkit="13.0",
+)
+WHEEL_12 = install(
+    "wheel",
+    f"{NVIDIA}/cuda_runtime",
+    {f"{NVIDIA}/cuda_runtime": "include/cuda_runtime.h lib/libcudart.so.12"},
+)
+DISTRO = install(
+    "distro", "/usr", {"/usr/bin": "nvcc", "/usr/include": HEADERS, "/usr/lib/x86_64-linux-gnu": LIBRARIES}
+)
+RUNTIME = install("package", "/usr/local/cuda", {f"{CUDA}/targets/x86_64-linux/lib": "libcudart.so.12"})
+WINDOWS = install(
+    "windows",
+    WINDOWS_ROOT,
+    {WINDOWS_ROOT.replace("\\", "/"): "bin/nvcc.exe include/cuda_runtime.h lib/x64/cudart_static.lib"},
+)
+
+
+def no_header(name):
+    return f"probe.c:3:10: fatal error: {name}: No such file or directory\ncompilation terminated.\n"
+
+
+def no_library(name, flags=""):
+    return (
+        f"gcc -shared probe.o {flags} -l{name} -o probe.so\n"
+        f"/usr/bin/ld: cannot find -l{name}: No such file or directory\n"
+        "collect2: error: ld returned 1 exit status\n"
+    )
+
+
+def cmake(message):
+    return f"CMake Error at CMakeLists.txt:3 (message):\n  {message}\n\n-- Configuring incomplete\n"
+
+
+STATIC = "cudart_static"
+MISNAMED = "-- CUDAToolkit_cupti_INCLUDE_DIR: \n-- CUDAToolkit_cupti_LIBRARY: \n"
+NO_CUDART = (
+    '-- Unable to find cublas_v2.h in either "/x/include" or "/math_libs/include"\n'
+    "-- Unable to find cudart library.\n"
+)
+NOTFOUND = (
+    "CMake Error: The following variables are used in this project, but they are set to NOTFOUND.\n"
+    "Please set them or make sure they are set and tested correctly in the CMake files:\n"
+    "CUDA_cupti_LIBRARY (ADVANCED)\n"
+)
+LLD_LINK = "lld-link: error: could not open 'cudart_static.lib': No such file or directory\n"
+NOT_LOADED = "ImportError: libcupti.so.{}: cannot open shared object file: No such file or directory"
+GCC_OWN = ("/usr/local/cuda/lib64/stubs/../lib/libcudart_static.a", "/usr/lib/libcudart_static.a")
+
+CASES = [
+    (RUNFILE, no_header("cuda_runtime.h"), "toolkit-not-located", "cuda_runtime.h"),
+    (RUNFILE, no_header("cupti.h"), "cupti-in-extras", "cupti.h"),
+    (RUNFILE, no_header("cublas_v2.h"), "header-package-missing", "cublas_v2.h"),
+    (RUNFILE, no_library(STATIC), "lib-dir-not-searched", STATIC),
+    (replace(RUNFILE, sought=GCC_OWN), no_library(STATIC), "lib-dir-not-searched", STATIC),
+    (RUNFILE, no_library(STATIC, "-L/usr/local/cuda/lib64/stubs"), "lib-dir-not-searched", STATIC),
+    (RUNFILE, no_library("cuda"), "driver-stub-not-searched", "cuda"),
+    (RUNFILE, no_library("cupti", "-L/usr/local/cuda/lib64"), "cupti-in-extras", "cupti"),
+    (RUNFILE, NOTFOUND, "cupti-in-extras", "cupti"),
+    (RUNFILE, NOT_LOADED.format(12), "cupti-in-extras", "cupti"),
+    (
+        RUNFILE,
+        cmake('Target "p" links to:\n\n    CUDA::cupti\n\n  but the target was not found.'),
+        "cupti-in-extras",
+        "cupti",
+    ),
+    (RUNFILE, MISNAMED + no_header("cupti.h"), "cmake-variable-misnamed", "cupti.h"),
+    (
+        RUNFILE,
+        MISNAMED + "probe.c:(.text+0x1): undefined reference to `cuptiGetVersion'",
+        "cmake-variable-misnamed",
+        "cupti",
+    ),
+    (RUNFILE, "error: neither CUDA_HOME nor CUDA_PATH is set", "toolkit-not-located", None),
+    (RUNFILE, "error: nvcc is not on PATH", "toolkit-not-located", "nvcc"),
+    (RUNFILE, "error: no CUDA toolkit under the Python prefix /opt/venv", "toolkit-not-located", None),
+    (RUNFILE, "error: pkg-config knows no cudart package", "pkg-config-missing", "cudart"),
+    (RUNFILE, cmake("No CMAKE_CUDA_COMPILER could be found."), "toolkit-not-located", "nvcc"),
+    (
+        RUNFILE,
+        "error: the CUDA headers say version 12080, but the runtime library is 11080",
+        "two-toolkits",
+        None,
+    ),
+    (RUNFILE, "g++: fatal error: Killed signal terminated program cc1plus", "out-of-memory", None),
+    (RUNFILE, no_header("Python.h"), "unknown", None),
+    (replace(RUNFILE, mixed=True), "a.cu(3): error: expected a ;", "two-toolkits", None),
+    (
+        replace(RUNFILE, env={"CUDA_HOME": "/usr/local/cuda:"}),
+        no_header("cuda.h"),
+        "cuda-home-wrong",
+        "cuda.h",
+    ),
+    (replace(RUNFILE, env={"CUDA_HOME": f"{CUDA}/bin"}), no_header("cuda.h"), "cuda-home-wrong", "cuda.h"),
+    (replace(RUNFILE, env={"CUDA_HOME": CUDA}), no_library(STATIC), "lib-dir-not-searched", STATIC),
+    (ARM, no_library(STATIC, "-L/usr/local/cuda/targets/x86_64-linux/lib"), "targets-dir-layout", STATIC),
+    (
+        replace(ARM, sought=(f"{CUDA}/targets/x86_64-linux/include/cuda.h",)),
+        no_header("cuda.h"),
+        "targets-dir-layout",
+        "cuda.h",
+    ),
+    (ARM, no_library(STATIC), "lib-dir-not-searched", STATIC),
+    (
+        replace(CONDA, sought=("/opt/conda/include/cuda.h",)),
+        no_header("cuda.h"),
+        "targets-dir-layout",
+        "cuda.h",
+    ),
+    (CONDA, no_library(STATIC, "-L/opt/conda/lib64"), "lib-dir-name-wrong", STATIC),
+    (CONDA, "error: /usr/local/cuda does not exist", "toolkit-not-located", None),
+    (WHEEL_13, no_library(STATIC, f"-L{NVIDIA}/cu13/lib64"), "lib-dir-name-wrong", STATIC),
+    (WHEEL_13, no_library(STATIC), "lib-dir-not-searched", STATIC),
+    (WHEEL_13, no_library("cudadevrt"), "lib-dir-name-wrong", "cudadevrt"),
+    (WHEEL_13, cmake("Failed to detect a default CUDA architecture."), "lib-dir-name-wrong", None),
+    (WHEEL_13, no_library("cudart"), "unversioned-library-missing", "cudart"),
+    (WHEEL_13, no_library("cuda"), "library-package-missing", "cuda"),
+    (WHEEL_13, no_library("nvToolsExt"), "nvtoolsext-removed", "nvToolsExt"),
+    (WHEEL_13, no_header("thrust/sort.h"), "cccl-moved", "thrust/sort.h"),
+    (WHEEL_13, NOT_LOADED.format(13), "library-not-loaded", "cupti"),
+    (
+        WHEEL_13,
+        NO_CUDART + cmake("Could NOT find CUDAToolkit (missing: CUDA_CUDART)"),
+        "unversioned-library-missing",
+        "cudart",
+    ),
+    (
+        WHEEL_13,
+        NO_CUDART + cmake('Unknown CMake command "_CUDAToolkit_find_and_add_import_lib".'),
+        "unversioned-library-missing",
+        "cudart",
+    ),
+    (WHEEL_12, no_header("crt/host_config.h"), "header-package-missing", "crt/host_config.h"),
+    (
+        WHEEL_12,
+        f"error: cannot find libcudart_static.a in the CUDA toolkit at {NVIDIA}",
+        "library-package-missing",
+        STATIC,
+    ),
+    (WHEEL_12, cmake("Could not find nvcc, please set CUDAToolkit_ROOT."), "runtime-only-install", "nvcc"),
+    (DISTRO, "error: /usr/local/cuda does not exist", "distro-layout", None),
+    (DISTRO, "error: neither CUDA_HOME nor CUDA_PATH is set", "toolkit-not-located", None),
+    (RUNTIME, no_header("cuda_runtime.h"), "runtime-only-install", "cuda_runtime.h"),
+    (
+        RUNTIME,
+        "error: cannot find a CUDA toolkit; install one, or set CUDA_HOME to its root",
+        "runtime-only-install",
+        None,
+    ),
+    (replace(WINDOWS, env={"CUDA_PATH": WINDOWS_ROOT}), LLD_LINK, "lib-dir-not-searched", STATIC),
+    (WINDOWS, f'link.exe "/LIBPATH:{WINDOWS_ROOT}\\lib64" p.obj\n{LLD_LINK}', "lib-dir-name-wrong", STATIC),
+]
+
+
+@pytest.mark.parametrize(("situation", "log", "cause", "missing"), CASES, ids=[case[2] for case in CASES])
+def test_the_install_decides_the_cause(situation, log, cause, missing):
+    explanation = explain(log, situation)
+    assert (explanation.cause, explanation.missing) == (cause, missing)
+
+
+@pytest.mark.parametrize(
+    ("log", "stage"),
+    [
+        (no_header("cuda.h"), "compile"),
+        (no_library(STATIC), "link"),
+        (NOTFOUND, "configure"),
+        (cmake("The CUDA compiler is broken:\n    /usr/bin/ld: cannot find -lcudadevrt"), "configure"),
+        ("a.c:1:2: error: expected ';'", "compile"),
+        ("a.o: undefined reference to `foo'", "link"),
+        ("it went wrong", None),
+    ],
+)
+def test_stage(log, stage):
+    assert explain(log, RUNFILE).stage == stage
+
+
+def test_the_excerpt_starts_at_the_first_real_error():
+    log = (
+        "error: subprocess-exited-with-error\n"
+        + "noise\n" * 50
+        + "a.c:1:2: error: one\nb.c:1:2: error: two\n"
+    )
+    assert explain(log, RUNFILE).excerpt.startswith("a.c:1:2: error: one")
+
+
+@pytest.mark.parametrize(
+    "log", ["x\n" * 999 + "last words", "x" * 99_999 + "last words"], ids=["lines", "line"]
+)
+def test_without_an_error_the_excerpt_is_a_bounded_tail(log):
+    excerpt = explain(log, RUNFILE).excerpt
+    assert excerpt.endswith("last words")
+    assert len(excerpt) <= 3000
