@@ -1,7 +1,7 @@
 """Describes the CUDA installs on this machine, for a bug report. Made by `cudamatrix collect`.
 
-It changes nothing and sends nothing. It runs `--version` of nvcc, gcc and cmake, and prints CUDA's folders
-and variables with your home folder and user name masked. It needs only Python 3.6 or later.
+It changes nothing and sends nothing. It runs `--version` of nvcc, gcc, ldd and cmake, and prints CUDA's
+folders and variables with your home folder and user name masked. It needs only Python 3.6 or later.
 """
 
 import getpass
@@ -176,7 +176,7 @@ def main() -> None:
     lines = [
         "os: " + system(),
         "arch: " + {"amd64": "x86_64", "arm64": "aarch64"}.get(machine, machine),
-        "glibc: " + ("" if WINDOWS else platform.libc_ver()[1]),
+        "glibc: " + first_match(r"\) (2\.\d+)", version_text("ldd")),
         "gcc: " + first_match(r"\) (\d+\.\d+\.\d+)", version_text("gcc")),
         "cmake: " + first_match(r"version (\d+\.\d+\.\d+)", version_text("cmake")),
         "nvcc on PATH: " + (shutil.which("nvcc") or "none"),
