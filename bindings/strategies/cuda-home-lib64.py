@@ -1,4 +1,4 @@
-"""Headers and lib64 from CUDA_HOME or CUDA_PATH: the first attempt at the fix. Flat installs have only lib."""
+"""Headers and lib64 from CUDA_HOME or CUDA_PATH: the first try at the fix. Flat installs have only lib."""
 
 import os
 import sys

@@ -18,7 +18,7 @@ from typing import Any
 WINDOWS = os.name == "nt"
 RUNTIME, CUPTI = ("cudart_static.lib", "cupti.lib") if WINDOWS else ("libcudart_static.a", "libcupti.so")
 TARGETS = ["x86_64-linux"] if sysconfig.get_platform().endswith("x86_64") else ["sbsa-linux", "aarch64-linux"]
-# Under a root: conda and NVIDIA's installers; flat trees; the runfile's CUPTI; the CUDA 12 wheels; conda on Windows.
+# Under a root: conda and NVIDIA's installers, flat trees, the runfile's CUPTI, CUDA 12 wheels, Windows conda.
 PARTS = [
     *(f"targets/{name}" for name in TARGETS),
     ".",

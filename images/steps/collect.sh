@@ -12,6 +12,6 @@ finish_install() {
     [ -n "$(ls -A "$1")" ] || { echo "The installer left nothing in $1." && exit 1; }
     find /etc /opt /usr \( -path "$1" -o -path /etc/apt -o -path /etc/pki -o -path /etc/yum.repos.d \
         -o -path /usr/share -o -path /usr/lib/sysimage -o -name __pycache__ -o -name ld.so.cache \) -prune \
-        -o ! -type d -cnewer "$here/stamp" -print0 | xargs -0r cp -a --parents -t "$2"
+        -o ! -type d -cnewer "$here/stamp" -print0 | tar --null -T - -cf - | tar -xf - -C "$2"
     mkdir -p "$2/etc"
 }

@@ -147,12 +147,9 @@ def test_no_engine(new_project):
 def test_a_volume_is_pruned_between_runs_and_during_one(gated):
     def prune_sources():
         for volume in engine().volumes.list(filters={"label": "cudamatrix.title=copy the source"}):
-            if (
-                volume.attrs["Labels"]["cudamatrix"] == "volume"
-                and f"{gated.env['CUDAMATRIX_CACHE']}/" in volume.attrs["Labels"]["cudamatrix.owner"]
-            ):
-                if not engine().containers.list(all=True, filters={"volume": volume.name}):
-                    volume.remove()
+            ours = f"{gated.env['CUDAMATRIX_CACHE']}/" in volume.attrs["Labels"].get("cudamatrix.owner", "")
+            if ours and not engine().containers.list(all=True, filters={"volume": volume.name}):
+                volume.remove()
 
     gated.tables["build"]["third"] = {"files": ["main.c", "unique"], "run": [LINK]}
     gated.save()

@@ -38,7 +38,7 @@ add_executable(plain plain.c)
 STAGES = {
     "compile": "cc -c main.c >/dev/null 2>&1",
     "link": f"cc main.c -I{INCLUDE} >/dev/null 2>&1",
-    "build": "cc -c main.c; cc plain.c; exit 7",
+    "build": "cc -c main.c 2>/dev/null; cc plain.c; exit 7",
 }
 
 

@@ -10,7 +10,7 @@ from cudamatrix.model.errors import Infrastructure
 from cudamatrix.model.progress import Progress
 from cudamatrix.provision import depot as depots
 from cudamatrix.provision.depot import Depot
-from provision.loopback import serving, sha256
+from provision.loopback import sha256
 
 CONTENT = os.urandom(100_000)
 SUM = sha256(CONTENT)
@@ -22,12 +22,6 @@ depot = Depot(pathlib.Path(sys.argv[1]), Progress())
 with depot.scratch():
     depot.download(sys.argv[2], sys.argv[3])
 """
-
-
-@pytest.fixture
-def server(monkeypatch):
-    with serving(monkeypatch) as server:
-        yield server
 
 
 @pytest.fixture

@@ -10,15 +10,8 @@ from cudamatrix.model.errors import Infrastructure
 from cudamatrix.model.progress import Progress
 from cudamatrix.provision import downloads
 from cudamatrix.provision.downloads import Remote
-from provision.loopback import serving
 
 CONTENT = os.urandom(100_000)
-
-
-@pytest.fixture
-def server(monkeypatch):
-    with serving(monkeypatch) as server:
-        yield server
 
 
 @pytest.fixture

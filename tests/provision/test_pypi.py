@@ -6,15 +6,8 @@ from cudamatrix.model.errors import BadInput, Infrastructure
 from cudamatrix.model.progress import Progress
 from cudamatrix.provision import pypi
 from cudamatrix.provision.depot import Depot
-from provision.loopback import serving
 
 ANY = "tool-1.0-py3-none-any.whl"
-
-
-@pytest.fixture
-def server(monkeypatch):
-    with serving(monkeypatch) as server:
-        yield server
 
 
 @pytest.fixture

@@ -6,14 +6,7 @@ import pytest
 
 from cudamatrix.model.errors import BadInput
 from cudamatrix.model.matrix import SdistSource
-from provision.loopback import serving
 from provision.sources import files, take, write
-
-
-@pytest.fixture
-def server(monkeypatch):
-    with serving(monkeypatch) as server:
-        yield server
 
 
 def archive(*members):

@@ -10,6 +10,8 @@ from cudamatrix.report.rerun import rerun_command
 from cudamatrix.results.diff import diff
 from report.runs import cell, reference_run, run_of, unruly_run
 
+pytestmark = pytest.mark.extra
+
 
 @pytest.fixture(scope="module")
 def browser():

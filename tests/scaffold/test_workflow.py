@@ -1,5 +1,4 @@
 import os
-import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -11,6 +10,9 @@ import yaml
 from cudamatrix.catalogue.tables import platforms
 from cudamatrix.model.cell import Cell
 from cudamatrix.model.errors import BadInput
+from cudamatrix.model.progress import Progress
+from cudamatrix.provision import condaforge
+from cudamatrix.provision.depot import Depot
 from cudamatrix.scaffold.workflow import WORKFLOW, write_workflow
 from report.runs import command
 
@@ -25,21 +27,30 @@ def project(tmp_path, monkeypatch):
     return tmp_path / "project"
 
 
-def lint(*paths):
-    assert shutil.which("actionlint"), "These tests need actionlint on PATH: see docs/ci.md"
-    linted = subprocess.run(["actionlint", *paths], capture_output=True, text=True)
-    assert linted.returncode == 0, linted.stdout + linted.stderr
+@pytest.fixture(scope="module")
+def lint(cache, tmp_path_factory):
+    depot, folder = Depot(Path(cache), Progress()), tmp_path_factory.mktemp("actionlint")
+    (package,) = (
+        each for each in condaforge.solve(depot, ["actionlint"], "linux-64") if each["name"] == "actionlint"
+    )
+    condaforge.extract(condaforge.download(depot, package), folder)
+
+    def lint(*paths):
+        linted = subprocess.run([folder / "bin/actionlint", *paths], capture_output=True, text=True)
+        assert linted.returncode == 0, linted.stdout + linted.stderr
+
+    return lint
 
 
 @pytest.mark.parametrize(("fidelity", "arch"), [("assembled", "x86_64"), ("vendor", "aarch64")])
-def test_actionlint_accepts_what_is_written(fidelity, arch, monkeypatch):
+def test_actionlint_accepts_what_is_written(fidelity, arch, monkeypatch, lint):
     monkeypatch.setitem(platforms(), "some", replace(platforms()["debian-12"], arch=arch))
     cells = [Cell("mylib", "some", "wheel-13.0", "-", "none")]
     lint(path := write_workflow(Path("matrix.toml"), "nightly", fidelity, cells))
     assert ("setup-qemu-action" in path.read_text()) == (arch == "aarch64")
 
 
-def test_actionlint_accepts_our_own_workflows():
+def test_actionlint_accepts_our_own_workflows(lint):
     paths = sorted(REPOSITORY.glob(".github/workflows/*.yml"))
     assert len(paths) == 3
     lint(*paths)

@@ -124,7 +124,7 @@ def platforms() -> dict[str, Platform]:
 
 
 def platform_of(name: str | None) -> Platform:
-    """For how paths and variables are written. A toolkit given as an image is some Linux, like the default."""
+    """For how paths and variables are written. An image is some Linux, like the default."""
     return platforms().get(name or "", platforms()[DEFAULT_PLATFORM])
 
 

@@ -51,6 +51,10 @@ def repro(
     file: File = MATRIX_FILE,
     profile: Profile = None,
     build: options.Builds = None,
+    platform: options.Platforms = None,
+    toolkit: options.Toolkits = None,
+    cmake: options.CMakes = None,
+    hints: options.Hints = None,
     fidelity: Fidelity = ASSEMBLED,
     jobs: Jobs = None,
     as_json: Json = False,
@@ -64,6 +68,7 @@ def repro(
     from cudamatrix.runner.session import Options
 
     diagnosis, matrix = diagnose(read_report(report)), load.load(file)
+    selection = cells.Selection(build or (), platform or (), toolkit or (), cmake or (), hints or ())
     plan = cells.plan(
         matrix, profile=profile, selection=cells.Selection(build or ()), fidelity=fidelity.value
     )
@@ -71,7 +76,7 @@ def repro(
         terminal_progress() as progress,
         trials.investigation(matrix, Options(fidelity.value, jobs), progress) as session,
     ):
-        answer = reproduce(session, diagnosis, plan.cells)
+        answer = reproduce(session, diagnosis, plan.cells, selection)
     print(json.dumps(answers.repro_json(answer), indent=2) if as_json else answers.repro_text(answer))
 
 

@@ -45,7 +45,7 @@ def run(
     selection = cells.Selection(build or (), platform or (), toolkit or (), cmake or (), hints or ())
     plan = cells.plan(matrix, profile=profile, selection=selection, fidelity=fidelity.value)
     part = None if shard is None else shards.parse_shard(shard)
-    before = baseline and store.read(baseline)
+    before = store.read(baseline) if baseline else None
     about = Run(
         matrix=str(file),
         profile=profile,
@@ -59,7 +59,7 @@ def run(
         results = run_cells(
             matrix, chosen, out, Options(fidelity.value, jobs, not no_cache, refresh), about, progress
         )
-    changes = before and diff.diff(before, results)
+    changes = diff.diff(before, results) if before else None
     store.write(results, out)
     write_reports(results, out, changes)
     print_results(results, out, changes)

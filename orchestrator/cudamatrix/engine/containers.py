@@ -158,7 +158,6 @@ def _create(engine: Engine, spec: Spec) -> str:
             environment=dict(spec.env),
             labels=engine.labels("container"),
             host_config=host,
-            healthcheck={"test": ["NONE"]},
             use_config_proxy=False,
         )
     return str(created["Id"])

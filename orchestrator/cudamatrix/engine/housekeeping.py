@@ -38,7 +38,7 @@ def attending(engine: Engine, role: str = "run") -> Iterator[None]:
 
 
 def others(engine: Engine, role: str, *, here: bool = False) -> list[str]:
-    """The owners of the other live processes that attend in this role; with `here`, only those of this host."""
+    """The other live owners that attend in this role; with `here`, only those of this host."""
     owners = (labels[OWNER] for labels in _volumes(engine).values() if labels[LABEL] == role)
     return [
         owner

@@ -54,9 +54,9 @@ def ask_registry(engine: Engine, reference: str) -> None:
 
 
 def import_tar(engine: Engine, tag: str, archive: Iterable[bytes]) -> Image:
-    repository, version = parse_repository_tag(tag)
     with engine.calling("import an image") as api:
-        answer = api.import_image(iter(archive), repository, version, changes=[f"LABEL {LABEL}=base"])
+        # The tag goes with the name, because Podman ignores one that is given apart.
+        answer = api.import_image(iter(archive), tag, changes=[f"LABEL {LABEL}=base"])
     if '"errorDetail"' in answer:
         raise refusal("import an image", answer)
     return get(engine, tag)

@@ -1,7 +1,7 @@
 """Volumes that are whole or are not found.
 
 A volume cannot be renamed and its labels cannot change. So each attempt fills volumes of its own, and then
-creates an empty one, the seal, under the key. Creating it is atomic, and its label names the attempt that won.
+creates an empty one, the seal, under the key. Creating it is atomic, and its label names the winner.
 """
 
 from __future__ import annotations

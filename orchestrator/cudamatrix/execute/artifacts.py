@@ -38,7 +38,7 @@ def artifacts(
                     size += member.size
                     if size > MOST_BYTES or len(seen) > MOST_FILES:
                         raise Infrastructure(
-                            f"the artifacts are past the limit of {MOST_BYTES >> 30} GB or {MOST_FILES:,} files",
+                            f"the artifacts are more than {MOST_BYTES >> 30} GB or {MOST_FILES:,} files",
                             "Narrow the build's `artifacts`.",
                         )
                     yield name, member.mode & 0o755 | 0o600, content

@@ -39,7 +39,7 @@ def find_fixes(opened: Session, failed: Finished) -> list[Fix]:
     others = [replace(job, cell=replace(job.cell, hints=name), hints=tables.hints()[name]) for name in _HINTS]
     candidates = [*others, *_additions(failed)]
     for _ in range(_ROUNDS):
-        fresh = []
+        fresh: list[Job] = []
         for candidate in candidates:
             if candidate.hints not in known and len(fresh) < _TRIALS_A_ROUND:
                 known.append(dict(candidate.hints))

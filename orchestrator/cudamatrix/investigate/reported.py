@@ -1,4 +1,4 @@
-"""What a report may put into a cell. It is a stranger's text: only plain CUDA paths and values get through."""
+"""What a report may put into a cell. It is a stranger's text: only plain CUDA paths and values pass."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _PATHS = (
     ),
 )
 _VALUES = ("CUDAARCHS", "TORCH_CUDA_ARCH_LIST", "CUDA_VER", "CUDA_VERSION")
-# No character that a shell or make would act on, so that a build which pastes a value into a command runs nothing.
+# No character that a shell or make would act on, in case a build pastes a value into a command.
 _PATH = re.compile(r"(/[\w+-][\w.+-]*)+/?", re.ASCII)
 _OF_CUDA = re.compile(r"cuda|nvidia|^/usr(/local)?(/include|/lib[\w/-]*)?/?$", re.IGNORECASE)
 _VALUE = re.compile(r"[0-9][0-9a-z.+-]{0,15}", re.ASCII)

@@ -9,14 +9,19 @@ from typing import Literal
 
 import tomli_w
 
+from cudamatrix.catalogue import tables
 from cudamatrix.diagnose.report import Diagnosis
 from cudamatrix.investigate import scene as scenes
 from cudamatrix.investigate import trials
 from cudamatrix.investigate.why import Why, explained
-from cudamatrix.model.cell import Cell
+from cudamatrix.model.cell import ABSENT, Cell
 from cudamatrix.model.errors import BadInput, EngineGone, Infrastructure
+from cudamatrix.model.job import Job
 from cudamatrix.model.matrix import Build
+from cudamatrix.model.patterns import matches
 from cudamatrix.model.results import Result
+from cudamatrix.plan.axes import check_pattern
+from cudamatrix.plan.cells import Selection
 from cudamatrix.runner.session import Finished, Session
 
 Verdict = Literal["reproduced", "different-failure", "not-reproduced"]
@@ -35,37 +40,44 @@ class Repro:
     matrix: str | None = None  # tables to add to matrix.toml, so that its id can be used
 
 
-def repro(opened: Session, diagnosis: Diagnosis, planned: Sequence[Cell]) -> Repro:
+def repro(opened: Session, diagnosis: Diagnosis, planned: Sequence[Cell], selection: Selection) -> Repro:
     """`planned` says which builds to try, and with which CMakes when the report names none."""
+    for axis, patterns in vars(selection).items():
+        for pattern in patterns:
+            check_pattern(opened.matrix, axis, pattern)
     builds: dict[str, tuple[Build, list[str]]] = {}
     for build, cmake in dict.fromkeys((cell.build, cell.cmake) for cell in planned):
         builds.setdefault(build, (opened.matrix.tables.build[build], []))[1].append(cmake)
-    scene = _staged(opened, diagnosis, builds)
+    scene = _staged(opened, diagnosis, builds, selection.platform)
     done: list[Finished] = []
     same: list[Finished] = []
     for jobs in scene.rounds:
-        done += trials.tried(opened, jobs)
+        done += trials.tried(opened, [job for job in jobs if _is_selected(job, selection)])
         if same := [each for each in done if _is_same(opened, each.result, diagnosis)]:
             break
     results = [each.result for each in done]
     if not results:
-        raise BadInput("none of the selected builds can run on a machine like the reporter's")
+        raise BadInput("no selected cell is on a machine like the reporter's")
     if not same and (error := next((each for each in results if each.outcome == "error"), None)):
         raise Infrastructure(f"{error.id}: {error.reason}")  # that cell might have been the one
-    if same and (guess := same[0].job.cell.hints.removeprefix("reported").lstrip("+")):
+    if same and (guess := _guess(same[0].job)):
         scene.assumed.append("no CUDA variable is set" if guess == "none" else f"the hints {guess} are set")
     failed = any(each.outcome == "fail" for each in results)
     verdict: Verdict = "reproduced" if same else "different-failure" if failed else "not-reproduced"
     why, shown = _best_explained(opened, same)
     assumed, unmatched = (list(dict.fromkeys(notes)) for notes in (scene.assumed, scene.unmatched))
     ids = [each.result.id for each in same]
-    return Repro(verdict, diagnosis, assumed, unmatched, results, ids, why, shown and _tables(shown))
+    return Repro(verdict, diagnosis, assumed, unmatched, results, ids, why, _tables(shown) if shown else None)
 
 
 def _staged(
-    opened: Session, diagnosis: Diagnosis, builds: Mapping[str, tuple[Build, Sequence[str]]]
+    opened: Session,
+    diagnosis: Diagnosis,
+    builds: Mapping[str, tuple[Build, Sequence[str]]],
+    only: Sequence[str],
 ) -> scenes.Scene:
-    *preferred, last = scenes.platforms_for(diagnosis)
+    nearest = [name for name in scenes.platforms_for(diagnosis) if matches(only or None, name)]
+    *preferred, last = nearest or [name for name in tables.platforms() if matches(only, name)]
     passed_over = []
     for name in preferred:
         try:
@@ -80,6 +92,20 @@ def _staged(
     scene = scenes.stage(diagnosis, last, builds, opened.options)
     scene.unmatched += passed_over
     return scene
+
+
+def _is_selected(job: Job, selection: Selection) -> bool:
+    cell = job.cell
+    return (
+        matches(selection.toolkit or None, cell.toolkit.removesuffix("+reported"), job.toolkit.release)
+        and matches(selection.cmake or None, cell.cmake, None if cell.cmake == ABSENT else cell.cmake)
+        and matches(selection.hints or None, _guess(job) or "none")
+    )
+
+
+def _guess(job: Job) -> str:
+    """The built-in hints that were tried beside the report's own variables."""
+    return job.cell.hints.removeprefix("reported").lstrip("+")
 
 
 def _is_same(opened: Session, result: Result, diagnosis: Diagnosis) -> bool:
@@ -107,7 +133,7 @@ def _best_explained(opened: Session, same: Sequence[Finished]) -> tuple[Why | No
 
 def _tables(finished: Finished) -> str | None:
     job, toolkit = finished.job, finished.job.toolkit
-    tables: dict[str, dict[str, object]] = {}
+    written: dict[str, dict[str, object]] = {}
     if toolkit.name.endswith("+reported"):
         beside = [each.name for each in toolkit.beside]
         keys = {
@@ -116,7 +142,7 @@ def _tables(finished: Finished) -> str | None:
             "without": toolkit.without,
             "beside": beside,
         }
-        tables["toolkit"] = {toolkit.name: {key: value for key, value in keys.items() if value}}
+        written["toolkit"] = {toolkit.name: {key: value for key, value in keys.items() if value}}
     if job.cell.hints.startswith("reported"):
-        tables["hints"] = {job.cell.hints: {"env": dict(job.hints)}}
-    return tomli_w.dumps(tables) or None
+        written["hints"] = {job.cell.hints: {"env": dict(job.hints)}}
+    return tomli_w.dumps(written) or None

@@ -34,7 +34,7 @@ def attribute_program(tool: Tool) -> tuple[str, str]:
 
 
 def _given(tool: Tool) -> list[Tool]:
-    """The calls whose flags are the build's. nvcc adds its own for gcc, and gcc turns LIBRARY_PATH into -L for ld."""
+    """The calls whose flags are the build's. nvcc adds its own, and gcc turns LIBRARY_PATH into -L."""
     for role in ("nvcc", "driver"):
         if calls := [each for each in tool.chain if each.role == role]:
             return tool.chain[: tool.chain.index(calls[-1]) + 1]

@@ -1,4 +1,4 @@
-"""Reads a cell's records as they arrive. They come from beside other people's code, so any bytes are survived."""
+"""Reads a cell's records as they arrive. Other people's code runs there, so any bytes may come."""
 
 from __future__ import annotations
 
@@ -34,6 +34,7 @@ class Trace:
         self.status: int | None = None  # None until the cell has said that it is over
         self.lost = False  # a volume was empty
         self.stage: Stage | None = None  # of the tool that failed, unless the build went on from there
+        self.compiled = False  # whether the last command started any compiler or linker
         self.sought: dict[str, None] = {}
         self.files: list[str] = []
         self._tools: dict[str, Tool] = {}
@@ -72,7 +73,7 @@ class Trace:
                 self.files.append(path.replace("//", "/"))
             case "command", [phase, number]:
                 with suppress(ValueError):
-                    self.command, self.stage = (phase, int(number)), None
+                    self.command, self.stage, self.compiled = (phase, int(number)), None, False
             case "end", [status]:
                 with suppress(ValueError):
                     self.status = int(status)
@@ -82,6 +83,7 @@ class Trace:
     def _started(self, id: str, tool: Tool) -> None:
         if len(self._tools) < _MOST_TOOLS and len(tool.chain) < _MOST_DEPTH:
             self._tools[id] = tool
+            self.compiled |= tool.role != "configurer"
             if self.stage and len(tool.chain) == 1:
                 self._since_failure.add(id)
 
@@ -90,11 +92,11 @@ class Trace:
         self._since_failure.discard(id)
         if succeeded and later:
             self.stage = None
-        elif not succeeded and not tool.is_probe and (stage := _stage_of(tool)):
-            # A driver fails because its compiler or linker did, and they say it more exactly.
-            if not self.stage or tool.role not in ("driver", "nvcc"):
-                self.stage = stage
-                self._since_failure.clear()
+        # A driver fails because its compiler or linker did, and they say it more exactly.
+        told = self.stage and tool.role in ("driver", "nvcc")
+        if not (succeeded or told or tool.is_probe) and (stage := _stage_of(tool)):
+            self.stage = stage
+            self._since_failure.clear()
 
 
 def _stage_of(tool: Tool) -> Stage | None:

@@ -62,7 +62,7 @@ def mirrors(platform: Platform, depot: Depot) -> Mirrors | None:
 
 
 def updated(folder: Path) -> list[str]:
-    """Fetches the package lists into `folder`, leaving the host's own alone. Returns the options that use them."""
+    """Fetches the package lists into `folder`, not the host's own. Returns the options that use them."""
     (folder / "lists" / "partial").mkdir(parents=True)
     private = [f"-oDir::State::Lists={folder}/lists", f"-oDir::Cache={folder}", "-oAPT::Sandbox::User=root"]
     _output("apt-get", *private, "update")  # one source that does not answer need not matter

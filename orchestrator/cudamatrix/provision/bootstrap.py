@@ -1,4 +1,4 @@
-"""Makes a base image from the host's apt mirror, for when no registry answers. Installs nothing on the host."""
+"""A base image from the host's apt mirror, for when no registry answers. Installs nothing on the host."""
 
 from __future__ import annotations
 

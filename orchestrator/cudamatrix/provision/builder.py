@@ -150,7 +150,8 @@ class Builder:
 def _require_room(step: Step, free: int) -> None:
     if step.room and free < (needed := step.room()):
         raise Infrastructure(
-            f"cannot {step.title}: it needs {needed / 1e9:.1f} GB, and the engine's disk has {free / 1e9:.1f} GB free",
+            f"cannot {step.title}: it needs {needed / 1e9:.1f} GB, "
+            f"and the engine's disk has {free / 1e9:.1f} GB free",
             "`cudamatrix clean` frees what cudamatrix made.",
         )
 

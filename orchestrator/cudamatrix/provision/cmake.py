@@ -34,7 +34,8 @@ def resolve(depot: Depot, written: str, arch: str) -> str:
     ]:
         return written if written in matching else matching[-1]
     raise Infrastructure(
-        f"the package index has no CMake {written} for {arch}; {pypi.nearest(wanted, list(map(Version, versions)))}",
+        f"the package index has no CMake {written} for {arch}; "
+        + pypi.nearest(wanted, list(map(Version, versions))),
         "If it is a new release, `--refresh` looks again.",
     )
 

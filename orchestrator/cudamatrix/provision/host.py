@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
-import requests.certs
 import requests.utils
 
 from cudamatrix.catalogue.tables import Platform
@@ -95,10 +94,10 @@ def _with_login(word: str) -> str:
 
 
 def _certificates(pip_cert: str | None) -> bytes:
-    """All that any of the host's tools trust. Only certificates are taken: such a file may also hold a key."""
+    """All that any of the host's tools trust. Only certificates: such a file may also hold a key."""
     system = ssl.get_default_verify_paths().cafile or "/etc/ssl/certs/ca-certificates.crt"
     trusted: dict[bytes, None] = {}
-    for name in (pip_cert, *map(os.environ.get, _BUNDLES), system, requests.certs.where()):
+    for name in (pip_cert, *map(os.environ.get, _BUNDLES), system, requests.utils.DEFAULT_CA_BUNDLE_PATH):
         with suppress(OSError):
             text = Path(name or "").expanduser().read_bytes()
             trusted |= dict.fromkeys(

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from cudamatrix.catalogue.tables import Platform
 from cudamatrix.engine.connection import Engine
 from cudamatrix.engine.containers import Spec, container
-from cudamatrix.model.errors import EngineGone, Infrastructure
+from cudamatrix.model.errors import Infrastructure
 from cudamatrix.model.log import Log
 from cudamatrix.model.tarball import Entry
 
@@ -30,8 +30,12 @@ def require_tracing(engine: Engine, empty_image: str) -> None:
 
 def require_cpu(engine: Engine, empty_image: Callable[[], str], platform: Platform) -> None:
     """Registering an emulator changes the whole host, so we only say how."""
-    if platform.arch == engine.facts.arch or _succeeds(engine, empty_image(), platform.arch, _EXIT):
-        return
+    try:
+        if platform.arch == engine.facts.arch or _succeeds(engine, empty_image(), platform.arch, _EXIT):
+            return
+    except Infrastructure as error:
+        if "format error" not in error.message:  # how some engines refuse to start a foreign program
+            raise
     raise Infrastructure(
         f"{platform.name} needs an emulator for {platform.arch}, and the engine's host has none registered",
         "Register one, for the whole host: `sudo apt-get install qemu-user-static`, or "
@@ -42,12 +46,7 @@ def require_cpu(engine: Engine, empty_image: Callable[[], str], platform: Platfo
 def _succeeds(engine: Engine, empty_image: str, arch: str, code: Mapping[str, str]) -> bool:
     with container(engine, Spec(empty_image, ["/probe"])) as probe:
         probe.put([Entry("/probe", _program(_MACHINES[arch], bytes.fromhex(code[arch])))])
-        try:
-            return probe.run(Log().write, Log().write, timeout=60).status == 0
-        except EngineGone:
-            raise
-        except Infrastructure:
-            return False  # some engines refuse to start a program that the kernel cannot run
+        return probe.run(Log().write, Log().write, timeout=60).status == 0
 
 
 def _program(machine: int, code: bytes) -> bytes:

@@ -41,7 +41,7 @@ _SYSTEMS: dict[str, Callable[[Depot], Sequence[Layer]]] = {"linux": lambda depot
 
 
 class Recipes:
-    """Remembers failures as well as answers, so that a dead mirror is waited for once and not once per cell."""
+    """Remembers failures as well as answers, so that a dead mirror is waited for once, not per cell."""
 
     def __init__(self, engine: Engine, depot: Depot, matrix: Matrix, leave_out: Sequence[Path]) -> None:
         self._engine = engine
@@ -108,7 +108,9 @@ class Recipes:
             *([] if build.setup else [source]),
         )
         env = {name: value for each in reversed(installs) for name, value in each.env.items()}
-        recipe = Recipe(platform and platform.name, base, installs, layers, trees, env, snapshot.is_empty)
+        recipe = Recipe(
+            platform.name if platform else None, base, installs, layers, trees, env, snapshot.is_empty
+        )
         if job.cell.cmake == ABSENT:
             return recipe
         asked = (job.cell.cmake, (platform or self._native).arch)

@@ -1,4 +1,4 @@
-"""The steps that run NVIDIA's own installers. A mirror changes where files come from, never what is checked."""
+"""The steps that run NVIDIA's installers. A mirror changes where files come from, not what is checked."""
 
 from __future__ import annotations
 
@@ -20,17 +20,17 @@ _ROOM = 4  # times the runfile's size: itself, its payload unpacked, and the ins
 _COLLECT = Entry(f"{INPUT}/collect.sh", IMAGES / "steps" / "collect.sh")
 _RUNFILE_FAILURES = {
     r"libxml2\.so\.2": "The installer needs libxml2.so.2, which this platform's libxml2 no longer provides.",
-    r"(?i)failed to verify gcc|unsupported compiler": "The installer refuses this platform's GCC, even with --override.",
+    r"(?i)failed to verify gcc|unsupported compiler": "The installer refuses this platform's GCC.",
     r"Segmentation fault|status 139": "The installer crashes when it cannot replace /tmp/cuda-installer.log.",
-    r"(?i)not enough space|extraction failed": "The engine's disk is too small. Allow about 20 GB for a runfile.",
-    r"(?i)error in (md5 )?checksums": "The archive's own checksum is wrong: the file was damaged before it was published.",
+    r"(?i)not enough space|extraction failed": "A runfile needs about 20 GB of the engine's disk.",
+    r"(?i)error in (md5 )?checksums": "The archive fails its own check, so it was published damaged.",
 }
 _REPOSITORY_FAILURES = {
     r"NO_PUBKEY|BADSIG|not signed|[Ss]ignature|GPG check|is not the key": (
         "The repository is not signed by the expected key. For a repository of your own, "
         "give its key as `key` in [toolkit.NAME]."
     ),
-    r"Hash Sum mismatch|unexpected size|[Cc]hecksum": "A package differs from the signed index. Check the mirror.",
+    r"Hash Sum mismatch|unexpected size|[Cc]hecksum": "A package differs from the signed index.",
     r"404|Unable to locate package|was not found|No match": "The repository does not have this release.",
 }
 
@@ -106,6 +106,6 @@ def _require_room(request: Request, url: str, size: int) -> None:
     have = downloads.local_path(url) or any(folder.glob(f"downloads/*/{re.sub(r'.*/', '', url)}"))
     if not have and (free := shutil.disk_usage(folder).free) < size:
         raise Infrastructure(
-            f"the runfile of CUDA {request.release} is {size / 1e9:.1f} GB, and {folder} has {free / 1e9:.1f} GB free",
+            f"the runfile is {size / 1e9:.1f} GB, and {folder} has {free / 1e9:.1f} GB free",
             "Free some space, or move the cache with CUDAMATRIX_CACHE.",
         )

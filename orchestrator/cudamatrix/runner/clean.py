@@ -15,7 +15,7 @@ from cudamatrix.engine.housekeeping import Holding
 from cudamatrix.engine.leases import is_here, lease
 from cudamatrix.runner.workshop import cache_folder
 
-# CUDAMATRIX_CACHE may name a folder that holds other things, even under these names. Ours are named by digests.
+# CUDAMATRIX_CACHE may name a folder that holds other things under these names. Ours are named by digests.
 _FOLDERS = ("downloads", "hashes", "locks", "pins", "repodata", "results", "scratch", "sources", "tried")
 _OURS = re.compile(r"(\w+-)*[0-9a-f]{24,}(\.\w+)*|engine-empty\.lock")
 

@@ -59,15 +59,12 @@ def _engine(shop: Workshop) -> Iterator[Check]:
     if not (facts.limits_memory and facts.limits_processes):
         advice = "A rootless engine needs cgroup v2, with the memory and pids controllers delegated."
         yield Check("limits", "warning", "the engine cannot limit a cell's memory and processes", advice)
-    yield _check("tracing", lambda: probes.require_tracing(engine, shop.builder.empty_image()) or "allowed")
+    yield _check("tracing", partial(_tracing, shop))
     yield _check("engine disk", partial(_engine_disk, shop))
     yield _check("registry", partial(_registry, shop), "warning")
     for platform in {row.arch: row for row in reversed(tables.platforms().values())}.values():
         if platform.arch != facts.arch:
-            probe = partial(probes.require_cpu, engine, shop.builder.empty_image, platform)
-            yield _check(
-                "emulator", lambda probe=probe, arch=platform.arch: probe() or f"runs {arch}", "warning"
-            )
+            yield _check("emulator", partial(_emulator, shop, platform), "warning")
 
 
 def _check(name: str, probe: Callable[[], str], status: Literal["warning", "failed"] = "failed") -> Check:
@@ -81,6 +78,16 @@ def _failure(name: str, status: Literal["warning", "failed"], error: Exception) 
     if isinstance(error, Infrastructure):
         return Check(name, status, error.message, error.advice)
     return Check(name, status, str(error), "CUDAMATRIX_CACHE moves the cache.")
+
+
+def _tracing(shop: Workshop) -> str:
+    probes.require_tracing(shop.engine, shop.builder.empty_image())
+    return "allowed"
+
+
+def _emulator(shop: Workshop, platform: tables.Platform) -> str:
+    probes.require_cpu(shop.engine, shop.builder.empty_image, platform)
+    return f"runs {platform.arch}"
 
 
 def _answers(url: str, advice: str, **options: object) -> str:

@@ -28,8 +28,8 @@ def bare(
     return Result(
         id=job.cell.id,
         **{axis: getattr(job.cell, axis) for axis in AXES},
-        resolved=Resolved(toolkit=job.toolkit.release, cmake=recipe and recipe.cmake),
-        fidelity=recipe and recipe.installs[0].fidelity,
+        resolved=Resolved(toolkit=job.toolkit.release, cmake=recipe.cmake if recipe else None),
+        fidelity=recipe.installs[0].fidelity if recipe else None,
         emulation=(platform and platform.emulation) or ("qemu" if foreign else None),
         outcome=outcome,
         reason=reason,
@@ -52,8 +52,8 @@ def situation_of(job: Job, recipe: Recipe, env: Mapping[str, str], trace: Trace)
         install=install.kind if platform else None,
         toolkit=job.toolkit.series or None,
         cmake=recipe.cmake,
-        os=platform and ("windows" if platform.system == "windows" else platform.name),
-        arch=platform and platform.arch,
+        os=("windows" if platform.system == "windows" else platform.name) if platform else None,
+        arch=platform.arch if platform else None,
         gcc=str(gcc) if gcc else None,
         env=dict(env),
         root=spell(install.root),
@@ -85,7 +85,9 @@ def of_container(known: Result, job: Job, exit: Exit, trace: Trace, log: str, si
     phase, number = trace.command or ("run", 0)
     commands = job.build.check if phase == "check" else job.build.run
     failure = _failure(log, situation, killed)
-    failure["stage"] = "check" if phase == "check" else trace.stage or failure["stage"] or "build"
+    # A build script's own "cannot find libcudart" reads like a linker's, though none ran.
+    logged = failure["stage"] if trace.compiled or failure["stage"] == "configure" else None
+    failure["stage"] = "check" if phase == "check" else trace.stage or logged or "build"
     return known.model_copy(update={**seen, **failure, "command": dict(enumerate(commands)).get(number)})
 
 

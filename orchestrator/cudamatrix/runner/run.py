@@ -51,7 +51,9 @@ def run(
             "images": _platform_images(opened, {each.platform for each in ran} - {ABSENT}),
         }
     return Results(
-        run=about.model_copy(update=facts), cells=[done[cell.id] for cell in cells if cell.id in done]
+        schema=1,
+        run=about.model_copy(update=facts),
+        cells=[done[cell.id] for cell in cells if cell.id in done],
     )
 
 

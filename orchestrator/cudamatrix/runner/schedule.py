@@ -35,7 +35,7 @@ class Schedule(Generic[T]):
         self._wait(work, after)
 
     def results(self, shares: Sequence[Share]) -> Iterator[T]:
-        """In the order in which they finish. The threads are daemons, so that an interrupt need not wait for them."""
+        """In the order in which they finish. An interrupt need not wait for these threads."""
         for share in shares:
             threading.Thread(target=self._serve, args=[share], daemon=True).start()
         try:

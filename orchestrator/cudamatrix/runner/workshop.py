@@ -1,4 +1,4 @@
-"""What any command that uses the engine opens first: the cache, a lease, the engine, and what makes things on it."""
+"""What a command that uses the engine opens first: the cache, a lease, the engine and a builder."""
 
 from __future__ import annotations
 

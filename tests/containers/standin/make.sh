@@ -19,7 +19,7 @@ deb() {
     printf 'Package: %s\nVersion: %s\nArchitecture: amd64\nMaintainer: none\nDescription: a stand-in\n' "$1" "$2" >"$folder/DEBIAN/control"
     [ -z "$3" ] || echo "Depends: $3" >>"$folder/DEBIAN/control"
     shift 3
-    [ $# -eq 0 ] || cp -a --parents "$@" "$folder"
+    [ $# -eq 0 ] || tar -cf - "$@" 2>/dev/null | tar -xf - -C "$folder"
 }
 
 repository() {

@@ -1,0 +1,100 @@
+"""usage: python benchmarks/scale.py [start-up|cells|bytes]...
+
+Start-up time; time and memory against the number of cells; and very large sources, logs and traces.
+"""
+
+from __future__ import annotations
+
+import json
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+from timing import CUDAMATRIX, Sample, measure, row
+
+from cudamatrix.model.shipped import SHIPPED
+
+# A compiler's name on a program that does nothing, and 10 MB of flags that the tracer records on each call.
+TRACE = "ln -s /bin/true cc; yes -- -D$(printf %098d 0) | head -n 100000 >flags; for i in $(seq 100); do ./cc @flags; done"
+
+
+def line(name: str, *samples: Sample) -> str:
+    return row(name, samples, f"{max(sample.megabytes for sample in samples):.0f} MB")
+
+
+def write_matrix(folder: Path, builds: dict[str, Any], hints: int = 1) -> None:
+    names = {f"h{number}": {"env": {"N": str(number)}} for number in range(hints)}
+    tables = {"matrix": {"toolkit": ["runfile-12.8"], "hints": list(names)}, "hints": names, "build": builds}
+    (folder / "matrix.toml").write_text(tomli_w.dumps(tables))
+
+
+def start_up(folder: Path) -> Iterator[str]:
+    for arguments in (["--help"], ["list"]):
+        yield line(f"`{arguments[0]}`", *(measure(SHIPPED, *CUDAMATRIX, *arguments) for _ in range(21)))
+
+
+def cells(folder: Path) -> Iterator[str]:
+    """The results are one real passing cell and one real failing cell, copied under every id."""
+    link = "echo '#include <cuda_runtime.h>' | cc -I/usr/local/cuda/include -shared -xc - -lcudart"
+    write_matrix(folder, {"passes": {"run": [f"{link} -L/usr/local/cuda/lib64"]}, "fails": {"run": [link]}})
+    measure(folder, *CUDAMATRIX, "run", status=1)
+    real = json.loads((folder / ".cudamatrix/results.json").read_text())
+    for count in (10_000, 100_000):
+        write_matrix(folder, {f"b{number}": {"run": ["true"]} for number in range(count // 100)}, hints=100)
+        yield line(f"plan {count:,} cells", measure(folder, *CUDAMATRIX, "list", "--json"))
+        for shard in (1, 2):
+            (folder / f"{count}-{shard}/logs").mkdir(parents=True)
+            copies = []
+            for number in range(shard - 1, count, 2):
+                cell, build, hints = real["cells"][number % 7 == 0], f"b{number // 100}", f"h{number % 100}"
+                log = f"logs/{number}.log"
+                (folder / f"{count}-{shard}" / log).write_bytes(
+                    (folder / ".cudamatrix" / cell["log"]).read_bytes()
+                )
+                copies.append(
+                    cell
+                    | {
+                        "id": f"{build}/debian-12/runfile-12.8/-/{hints}",
+                        "build": build,
+                        "hints": hints,
+                        "log": log,
+                    }
+                )
+            run = real["run"] | {"shard": {"index": shard, "count": 2}}
+            (folder / f"{count}-{shard}/results.json").write_text(
+                json.dumps(real | {"run": run, "cells": copies})
+            )
+        merge = ("merge", f"{count}-1", f"{count}-2", "--out", f"{count}-all")
+        yield line(f"merge {count:,} cells, with reports", measure(folder, *CUDAMATRIX, *merge, status=1))
+        yield line(f"report {count:,} cells", measure(folder, *CUDAMATRIX, "report", f"{count}-all"))
+
+
+def large(folder: Path) -> Iterator[str]:
+    for name, command in (
+        ("a log of 1 GB", "yes $(printf %099d 0) | head -c 1000000000"),
+        ("a trace of 1 GB", TRACE),
+    ):
+        write_matrix(folder, {"a": {"run": [command]}})
+        yield line(name, measure(folder, *CUDAMATRIX, "run", "--no-cache"))
+    for number in range(50_000):
+        (folder / f"d{number // 100}").mkdir(exist_ok=True)
+        (folder / f"d{number // 100}/{number}.c").write_text(f"int f{number};\n" * 100)
+    write_matrix(folder, {"a": {"run": ["test -f d499/49999.c"]}}, hints=4)
+    for name, flags in (("first run", ()), ("already sent", ("--no-cache",)), ("unchanged", ())):
+        yield line(f"50,000 files, 4 cells: {name}", measure(folder, *CUDAMATRIX, "run", *flags))
+
+
+def main(chosen: list[str]) -> None:
+    parts = {"start-up": start_up, "cells": cells, "bytes": large}
+    print("| measure | time | peak memory |\n|---|---|---|")
+    for name in chosen or parts:
+        with tempfile.TemporaryDirectory() as folder:
+            for text in parts[name](Path(folder)):
+                print(text, flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

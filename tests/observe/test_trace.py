@@ -1,0 +1,95 @@
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from cudamatrix.catalogue import tables
+from cudamatrix.model.recipe import Install
+from cudamatrix.observe.trace import Trace
+
+INSTALL = Install("ours", "runfile", "12.8.1", "assembled", "/cuda", "/cuda/lib64", ("/real",))
+seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
+# gcc, given LIBRARY_PATH, hands ld a -L for FOLDER/../lib.
+LINK = [
+    ("command", "run", "0"),
+    ("start", "1", "0", "0", "/usr/bin/cc", "/usr/bin/gcc-12", "/src/", "cc", "-lcudart"),
+    ("folder", "1", "LIBRARY_PATH", "/cuda/lib64", "/cuda/lib64", "/real/lib"),
+    ("start", "2", "1", "0", "/usr/bin/ld", "/usr/bin/ld.bfd", "/src/", "ld", "-L/cuda/lib64/../lib"),
+    ("folder", "2", "", "/cuda/lib64/../lib", "/cuda/lib64/../lib", "/real/lib"),
+    ("miss", "2", "/usr/lib/libcudart.so"),
+    ("open", "2", "/cuda/lib64/../lib/libcudart.so", "/real/lib/libcudart.so.12.8", "/real/lib"),
+    ("open", "2", "/usr/lib/libcurl.so", "/usr/lib/libcurl.so.4", "/usr/lib"),
+    ("open", "2", "/real/lib/libcupti.so.12", "/real/lib/libcupti.so.2025", "/real/lib"),
+    ("exit", "2", "0"),
+    ("exit", "1", "0"),
+    ("end", "0"),
+]
+
+
+def encoded(records):
+    def escaped(text):
+        return text.replace("\\", "\\\\").replace("\t", "\\t").replace("\n", "\\n")
+
+    return "".join("\t".join(map(escaped, record)) + "\n" for record in records).encode()
+
+
+def read(*pieces):
+    trace = Trace([INSTALL])
+    for piece in pieces:
+        trace.feed(piece)
+    return trace
+
+
+def found(trace):
+    return {name: (each.path, each.via) for name, each in trace.usage.found(tables.platform_of(None)).items()}
+
+
+def test_a_library_is_attributed_from_the_drivers_call():
+    trace = read(encoded(LINK))
+    assert found(trace) == {"libcudart.so": ("/cuda/lib64/libcudart.so", "env:LIBRARY_PATH")}
+    assert (list(trace.sought), trace.status, trace.stage) == (["/usr/lib/libcudart.so"], 0, None)
+
+
+@seeded
+@given(st.lists(st.integers(0, len(encoded(LINK)))))
+def test_it_does_not_matter_where_the_stream_is_cut(cuts):
+    data, edges = encoded(LINK), sorted(cuts)
+    pieces = [data[start:end] for start, end in zip([0, *edges], [*edges, None], strict=True)]
+    assert found(read(*pieces)) == found(read(data))
+
+
+@seeded
+@given(st.text(min_size=1).filter(lambda name: "/" not in name and name != "."))
+def test_any_folder_name_survives(name):
+    folder = f"/{name}"
+    records = [
+        ("start", "1", "0", "0", "/cc1", "/cc1", "/src/", "cc1", "-I", folder),
+        ("folder", "1", "", folder, folder, "/real/include"),
+        ("open", "1", f"{folder}/cuda.h", "/real/include/cuda.h", "/real/include"),
+    ]
+    probe = any(mark in folder for mark in ("cmTC_", "CompilerId", "CMakeTmp", "conftest"))
+    assert found(read(encoded(records))) == ({} if probe else {"cuda.h": (f"{folder}/cuda.h", "flag")})
+
+
+WORDS = st.sampled_from(
+    sorted({field for record in LINK for field in record} | {"lost", "file", "/cuda.h", "nvcc", "9" * 5000})
+)
+
+
+@seeded
+@given(
+    st.lists(
+        st.one_of(
+            st.binary(),
+            st.lists(WORDS, max_size=9).map(lambda words: encoded([words])),
+            st.sampled_from(LINK).map(lambda record: encoded([record])),
+        )
+    )
+)
+def test_a_real_record_is_still_read_after_any_noise(noise):
+    trace = read(*noise, b"\nend\t3\n")
+    assert trace.status == 3
+    assert all(via in ("flag", "default") or via.startswith("env:") for _, via in found(trace).values())
+
+
+def test_a_line_without_end_takes_bounded_memory():
+    trace = read(*[b"x" * (1 << 20)] * 100)
+    assert len(trace._pending) <= 33 << 20
