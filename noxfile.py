@@ -26,6 +26,13 @@ def tests(session: nox.Session) -> None:
 
 
 @nox.session(reuse_venv=True, default=False)
+def extra(session: nox.Session) -> None:
+    """The tests that need Chromium, Podman and root."""
+    install(session, "test")
+    session.run("pytest", "-m", "extra", *session.posargs)
+
+
+@nox.session(reuse_venv=True, default=False)
 def platforms(session: nox.Session) -> None:
     """The tests on Wine and on Arm. They need an emulator for aarch64."""
     install(session, "test")

@@ -18,7 +18,9 @@ from timing import CUDAMATRIX, Sample, measure, row
 from cudamatrix.model.shipped import SHIPPED
 
 # A compiler's name on a program that does nothing, and 10 MB of flags that the tracer records on each call.
-TRACE = "ln -s /bin/true cc; yes -- -D$(printf %098d 0) | head -n 100000 >flags; for i in $(seq 100); do ./cc @flags; done"
+TRACE = """ln -s /bin/true cc
+yes -- -D$(printf %098d 0) | head -n 100000 >flags
+for i in $(seq 100); do ./cc @flags; done"""
 
 
 def line(name: str, *samples: Sample) -> str:

@@ -1,14 +1,16 @@
 """Real faults. After each, finished cells are kept, nothing half-made is used, and nothing is left behind."""
 
 import os
+import shutil
 import signal
+import subprocess
 import sys
 import uuid
 from pathlib import Path
 
 import pytest
 
-from containers.project import LINK, engine, owned, running, wait_for
+from containers.project import LINK, REPOSITORY, engine, owned, running, wait_for
 from containers.relay import relay
 
 SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGKILL]
@@ -103,7 +105,7 @@ def test_a_signal_during_a_download(new_project, server, number, tmp_path):
     sdist = tmp_path / "slow-1.0"
     sdist.mkdir()
     (sdist / "noise").write_bytes(os.urandom(3_000_000))
-    os.system(f"tar -C {tmp_path} -czf {tmp_path}/slow.tgz slow-1.0")
+    subprocess.run(["tar", "-czf", "slow.tgz", "slow-1.0"], cwd=tmp_path, check=True)
     name = f"slow{uuid.uuid4().hex}"
     server.publish(name, f"{name}-1.0.tar.gz", (tmp_path / "slow.tgz").read_bytes())
     server.faults[f"/files/{name}-1.0.tar.gz"] = ["stall"]
@@ -222,3 +224,33 @@ def test_parallel_builds_share_the_cpus(new_project):
     cpus = engine().info()["NCPU"]
     ran = new_project(dict.fromkeys(map(str, range(cpus)), "nproc")).run("-j", cpus)
     assert {ran.log(str(number)).split()[-1] for number in range(cpus)} == {"1"}
+
+
+@pytest.mark.parametrize("number", SIGNALS)
+def test_a_signal_while_a_platforms_image_is_built(new_project, number, tmp_path):
+    """A copy of cudamatrix whose platform script waits, so that the image is not on the engine yet."""
+    word = uuid.uuid4().hex
+    for folder in ("orchestrator", "images"):
+        shutil.copytree(REPOSITORY / folder, tmp_path / folder)
+    (tmp_path / "images/linux/Dockerfile").write_text(
+        f"ARG BASE\nFROM $BASE\nLABEL cudamatrix=platform\nRUN sleep 600 # {word}\n"
+    )
+    project = new_project({"a": "true"})
+    assert project.run().code == 0
+    process = project.start("run", env={"PYTHONPATH": str(tmp_path / "orchestrator")})
+    (building,) = wait_for(lambda: running(word))
+    process.send_signal(number)
+    assert project.finish(process).code in (130, -number)
+    wait_for(lambda: not engine().containers.list(all=True, filters={"id": building["Id"]}), 60)
+    assert project.run().cell()["cached"]
+    assert building["ImageID"] not in {image.id for image in engine().images.list(all=True)}
+    assert owned(project.env["CUDAMATRIX_CACHE"]) == []
+
+
+def test_a_docker_context(new_project, tmp_path):
+    project = new_project({"a": "true"})
+    project.env |= {"DOCKER_CONFIG": str(tmp_path), "DOCKER_HOST": ""}
+    with relay() as port:
+        for command in (["create", "other", "--docker", f"host={port.env['DOCKER_HOST']}"], ["use", "other"]):
+            subprocess.run(["docker", "context", *command], env=project.env, check=True)
+        assert port.env["DOCKER_HOST"] in project.run().results["run"]["engine"]

@@ -34,6 +34,7 @@ _START_IT = (
 @dataclass(frozen=True)
 class Facts:
     description: str
+    is_podman: bool
     arch: str
     cpus: int
     memory: int
@@ -128,6 +129,7 @@ def _facts(version: dict[str, Any], info: dict[str, Any]) -> Facts:
     rootless = any("rootless" in option for option in info.get("SecurityOptions") or ())
     return Facts(
         description=f"{'rootless ' * rootless}{'Podman' if podman else 'Docker'} {version['Version']}",
+        is_podman=podman,
         arch={"amd64": "x86_64", "arm64": "aarch64"}.get(version["Arch"], version["Arch"]),
         cpus=info["NCPU"],
         memory=info["MemTotal"],

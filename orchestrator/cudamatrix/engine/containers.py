@@ -5,7 +5,8 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Literal
 
 from docker.types import LogConfig, Mount
@@ -40,15 +41,23 @@ class Exit:
 
 
 class Container:
-    def __init__(self, engine: Engine, id: str) -> None:
+    def __init__(self, engine: Engine, id: str, writable: Sequence[str]) -> None:
+        self._writable = writable
         self.engine = engine
         self.id = id
         self._expired = False
 
     def put(self, entries: Iterable[tarball.Entry]) -> None:
-        # Into "/", because the engine refuses an archive with a link that leaves the destination.
-        with self.engine.calling("copy files into a container") as api:
-            api.put_archive(self.id, "/", self._until_stopped(tarball.stream(entries)))
+        """Each entry is named by its absolute path."""
+        for folder, group in groupby(entries, key=self._destination):
+            relative = (replace(entry, name=entry.name.removeprefix(folder) or ".") for entry in group)
+            with self.engine.calling("copy files into a container") as api:
+                api.put_archive(self.id, folder, self._until_stopped(tarball.stream(relative)))
+
+    def _destination(self, entry: tarball.Entry) -> str:
+        """Docker refuses a link that leaves the destination. Podman sees only the volume that it is given."""
+        volumes = self._writable if self.engine.facts.is_podman else ()
+        return next((folder for folder in volumes if f"{entry.name}/".startswith(f"{folder}/")), "/")
 
     def _until_stopped(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
         """The engine will not remove a container while an upload to it goes on."""
@@ -113,7 +122,7 @@ class Container:
 @contextmanager
 def container(engine: Engine, spec: Spec) -> Iterator[Container]:
     engine.require_going()
-    made = Container(engine, _create(engine, spec))
+    made = Container(engine, _create(engine, spec), [*spec.writable, *spec.scratch])
     try:
         yield made
     finally:

@@ -30,6 +30,7 @@ def attending(engine: Engine, role: str = "run") -> Iterator[None]:
         api.create_volume(f"cudamatrix-{role}-{digest(engine.owner)}", labels=engine.labels(role))
     try:
         sweep(engine)
+        _remove_unfinished_images(engine)
         yield
     finally:
         engine.stopping.set()
@@ -71,15 +72,13 @@ def sweep(engine: Engine, *, own: bool = False) -> None:
         # Listed again, since a run may have sealed its volumes and ended after the first look.
         for name in set(suspects) - _sealed(_volumes(engine)):
             volumes.remove(engine, name)
-    if any(present[name][LABEL] == "run" and present[name][OWNER] != engine.owner for name in suspects):
-        remove_unfinished_images(engine)
 
 
-def remove_unfinished_images(engine: Engine) -> None:
+def _remove_unfinished_images(engine: Engine) -> None:
     """The steps of an image build that was cut short. While another run lives, they may be its own."""
-    if not others(engine, "run"):
-        with engine.calling("list images") as api:
-            unfinished = api.images(quiet=True, filters={"label": f"{LABEL}=platform", "dangling": True})
+    with engine.calling("list images") as api:
+        unfinished = api.images(quiet=True, filters={"label": f"{LABEL}=platform", "dangling": True})
+    if unfinished and not others(engine, "run"):
         for id in unfinished:
             _remove_image(engine, id)
 

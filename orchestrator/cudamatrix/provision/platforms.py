@@ -6,7 +6,7 @@ from functools import cache
 
 from cudamatrix.catalogue import tables
 from cudamatrix.catalogue.tables import Platform
-from cudamatrix.engine import housekeeping, images
+from cudamatrix.engine import images
 from cudamatrix.engine.connection import Engine
 from cudamatrix.model.digest import digest
 from cudamatrix.model.errors import EngineGone, Infrastructure, StepFailed
@@ -44,12 +44,10 @@ def build(engine: Engine, depot: Depot, platform: Platform) -> images.Image:
     settings = host.settings(platform, depot)
     context = [*(entry_of(path, path.name) for path in _CONTEXT), *settings.public_files(".")]
     arguments = {"BASE": base.id, "PYTHON": platform.python, "FTP_PROXY": settings.script}
-    housekeeping.remove_unfinished_images(engine)
     try:
         with depot.progress.task(f"build the image of {platform.name}"):
             return images.build(engine, tag(platform.name), context, arguments)
     except StepFailed as error:
-        housekeeping.remove_unfinished_images(engine)
         raise steps.failure(f"build the image of {platform.name}", settings.scrub(error.output), {}) from None
 
 
