@@ -2,12 +2,11 @@
 # usage: cell.sh TAG:VALUE...
 # The first process of a cell. Standard output is the log; standard error carries records for `observe`.
 #
-#   mount:FOLDER    a volume, which must not be empty       run:COMMAND      traced
-#   system:FOLDER   files that an install puts outside its root   check:COMMAND    untraced
-#   source:FOLDER   copied to /src                          survey:FOLDER    listed after a failure
-#   workdir:FOLDER  where the commands run                  online:FOLDER    the host's network settings
-#   cpus:I/N        this cell's share of the CPUs           hold:            stay up afterwards, for `shell`
-#   unset:NAME      a variable of the image's to take away
+#   system:FOLDER   files that an install puts outside its root    run:COMMAND     traced
+#   source:FOLDER   copied to /src                                 check:COMMAND   untraced
+#   workdir:FOLDER  where the commands run                         survey:FOLDER   listed after a failure
+#   online:FOLDER   the host's network settings                    unset:NAME      a variable to take away
+#   cpus:I/N        this cell's share of the CPUs                  hold:           stay up afterwards, for `shell`
 exec 3>&2 2>&1
 cell=${0%/*}
 
@@ -18,11 +17,6 @@ cpus=0/1 hold='' installed=''
 for argument; do
     value=${argument#*:}
     case $argument in
-    mount:*)
-        # The engine makes an empty volume in place of one that was pruned.
-        for file in "$value"/* "$value"/.[!.]*; do [ -e "$file" ] || [ -L "$file" ] && continue 2; done
-        echo lost >&3 && exit 1
-        ;;
     system:*) ours cp -RP --remove-destination "$value/." / && installed=yes || exit ;;
     source:*) ours cp -a "$value/." /src/ || exit ;;
     workdir:*) cd "$value" || exit ;;

@@ -18,7 +18,7 @@ WILD = {
     "hangs": {"run": ["sleep 600"], "timeout": 2},
     "daemon": {"run": ["setsid sleep 600 &", "nohup sleep 600 &"], "check": ["sleep 600 &"], "timeout": 60},
     "memory": {"run": ["python -c \"b'x' * (1 << 30)\""], "memory": 128},
-    "processes": {"run": ["i=0; while [ $i -lt 6000 ]; do sleep 600 & i=$((i + 1)); done"], "timeout": 120},
+    "processes": {"run": ["python -c 'import _thread, time; [_thread.start_new_thread(time.sleep, (600,)) for _ in range(6000)]'"], "timeout": 120},
     "flood": {"run": ["echo first; head -c 100000000 /dev/zero | tr '\\0' x; echo; echo last; false"]},
     "bytes": {"run": ["printf 'error: \\377\\376\\0\\033]0;title\\007\\033[2J'; head -c 999 /dev/urandom >/proc/1/fd/3; echo >/proc/1/fd/3; false"]},
     "stopped": {"run": ["sleep 1 & kill -STOP $!; kill -CONT $!; wait $!"], "timeout": 60},
@@ -148,10 +148,10 @@ def test_no_engine(new_project):
 
 def test_a_volume_is_pruned_between_runs_and_during_one(gated):
     def prune_sources():
-        for volume in engine().volumes.list(filters={"label": "cudamatrix.title=copy the source"}):
-            ours = f"{gated.env['CUDAMATRIX_CACHE']}/" in volume.attrs["Labels"].get("cudamatrix.owner", "")
-            if ours and not engine().containers.list(all=True, filters={"volume": volume.name}):
-                volume.remove()
+        for title in ("copy the source", "compile the tracer"):
+            engine().volumes.prune({"label": f"cudamatrix.title={title}"} | everything)
+
+    everything = {"all": True} if engine().api.api_version >= "1.42" else {}  # or only anonymous ones go
 
     gated.tables["build"]["third"] = {"files": ["main.c", "unique"], "run": [LINK]}
     gated.save()

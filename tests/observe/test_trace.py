@@ -70,7 +70,7 @@ def test_any_folder_name_survives(name):
 
 
 WORDS = st.sampled_from(
-    sorted({field for record in LINK for field in record} | {"lost", "file", "/cuda.h", "nvcc", "9" * 5000})
+    sorted({field for record in LINK for field in record} | {"file", "/cuda.h", "nvcc", "9" * 5000})
 )
 
 
@@ -93,3 +93,24 @@ def test_a_real_record_is_still_read_after_any_noise(noise):
 def test_a_line_without_end_takes_bounded_memory():
     trace = read(*[b"x" * (1 << 20)] * 100)
     assert len(trace._pending) <= 33 << 20
+
+
+def opening(*paths):
+    records = [("start", "1", "0", "0", "/cc1", "/cc1", "/src/", "cc1")]
+    return read(encoded(records + [("open", "1", path, path, path.rpartition("/")[0]) for path in paths]))
+
+
+def test_other_projects_cuda_h_is_not_the_toolkits():
+    assert found(opening("/real/torch/include/torch/cuda.h", "/usr/include/linux/cuda.h")) == {}
+
+
+def test_wheels_that_setup_brought_are_a_second_toolkit():
+    ours, copied = "/real/include/cuda.h", "/src/nvrtc.h"
+    assert opening(ours, "/opt/venv/site-packages/nvidia/cublas/include/cublas_v2.h").usage.mixed
+    assert not opening(ours, copied).usage.mixed
+
+
+def test_a_cmake_script_that_compiles_is_no_configure_step():
+    script = ("start", "1", "0", "0", "/cmake", "/cmake", "/src/", "cmake", "-D", "a=1", "-P", "x.cmake")
+    nvcc = ("start", "2", "1", "0", "/nvcc", "/nvcc", "/src/", "nvcc", "-c", "k.cu")
+    assert read(encoded([script, nvcc, ("exit", "2", "1"), ("exit", "1", "1")])).stage == "compile"

@@ -119,7 +119,7 @@ def test_a_hundred_thousand_cells(matrix_of):
 
 def test_an_id_may_be_outside_the_matrix_and_ignores_exclusions(matrix_of):
     matrix = matrix_of(f'{IMAGE}\n[[exclude]]\nwhen = {{}}\nreason = "all"')
-    for id in ("lib/debian-13/conda-13.0/3.31/path", "lib/-/ngc/-/none"):
+    for id in ("lib/debian-13/conda-13.1/3.31/path", "lib/-/ngc/-/none"):
         assert cell_from_id(matrix, id, "assembled") == Cell(*id.split("/"))
     assert "no distro install" in cell_from_id(matrix, "lib/rocky-9/distro-11.8/-/none", "assembled").skip
 

@@ -51,7 +51,8 @@ def components_of(toolkit: Toolkit, wanted: Iterable[str]) -> tuple[str, ...]:
     while pending:
         chosen.add(name := pending.pop())
         pending += rows[name].needs
-    return tuple(name for name in rows if name in chosen and name not in toolkit.without)
+    existing = (name for name, row in rows.items() if numbers(row.since) <= numbers(toolkit.series))
+    return tuple(name for name in existing if name in chosen and name not in toolkit.without)
 
 
 def compiler_for(platform: Platform, toolkit: Toolkit, wish: str) -> int | None:

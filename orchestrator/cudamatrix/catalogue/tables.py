@@ -90,6 +90,7 @@ class Component:
     deb: Sequence[str]
     rpm: Sequence[str]
     default: bool = False
+    since: str = "0"
     needs: Sequence[str] = ()
     distro: Sequence[str] = ()
     headers: Sequence[str] = ()

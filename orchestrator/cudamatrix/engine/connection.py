@@ -23,7 +23,8 @@ from cudamatrix.model.errors import CudamatrixError, EngineGone, Infrastructure,
 LABEL = "cudamatrix"
 OWNER = "cudamatrix.owner"
 _DEFAULT_SOCKET = "/var/run/docker.sock"
-_PATIENCE = 1800  # seconds; a commit or an upload of a large toolkit is one silent call
+# Seconds of silence from the engine: while saving a large image, as a rule, and while a run is ending.
+_SLOW, _USUAL, _LEAVING = 3600, 300, 60
 _START_IT = (
     "Start Docker (`sudo systemctl start docker`, or Docker Desktop) or Podman's socket "
     "(`systemctl --user start podman.socket`), or point DOCKER_HOST at an engine. "
@@ -72,13 +73,12 @@ class Engine:
         return {LABEL: role, OWNER: self.owner}
 
     @contextmanager
-    def calling(self, action: str) -> Iterator[docker.APIClient]:
+    def calling(self, action: str, *, slow: bool = False) -> Iterator[docker.APIClient]:
         """The client, with its many kinds of exception reduced to ours."""
         if not hasattr(self._threads, "client"):
-            self._threads.client = docker.APIClient(
-                **self._settings, version=self._version, timeout=_PATIENCE
-            )
+            self._threads.client = docker.APIClient(**self._settings, version=self._version)
             self._threads.client.trust_env = False  # the host's proxy is for downloads, not for the engine
+        self._threads.client.timeout = _SLOW if slow else _LEAVING if self.stopping.is_set() else _USUAL
         try:
             yield self._threads.client
         except NotFound as error:

@@ -11,9 +11,10 @@ from typing import Literal
 
 from docker.types import LogConfig, Mount
 
+from cudamatrix.engine import volumes
 from cudamatrix.engine.connection import LABEL, OWNER, Engine
 from cudamatrix.model import tarball
-from cudamatrix.model.errors import Infrastructure, Lost
+from cudamatrix.model.errors import EngineGone, Infrastructure, Lost
 
 Sink = Callable[[bytes], None]
 _NEEDLESS = ["AUDIT_WRITE", "MKNOD", "NET_BIND_SERVICE", "NET_RAW", "SETFCAP", "SETPCAP", "SYS_CHROOT"]
@@ -36,8 +37,7 @@ class Spec:
 @dataclass(frozen=True)
 class Exit:
     status: int
-    timed_out: bool = False
-    out_of_memory: bool = False
+    killed: Literal["timeout", "out-of-memory"] | None
 
 
 class Container:
@@ -51,13 +51,13 @@ class Container:
         """Each entry is named by its absolute path."""
         for folder, group in groupby(entries, key=self._destination):
             relative = (replace(entry, name=entry.name.removeprefix(folder) or ".") for entry in group)
-            with self.engine.calling("copy files into a container") as api:
+            with self.engine.calling("copy files into a container", slow=True) as api:
                 api.put_archive(self.id, folder, self._until_stopped(tarball.stream(relative)))
 
     def _destination(self, entry: tarball.Entry) -> str:
         """Docker refuses a link that leaves the destination. Podman sees only the volume that it is given."""
-        volumes = self._writable if self.engine.facts.is_podman else ()
-        return next((folder for folder in volumes if f"{entry.name}/".startswith(f"{folder}/")), "/")
+        folders = self._writable if self.engine.facts.is_podman else ()
+        return next((folder for folder in folders if f"{entry.name}/".startswith(f"{folder}/")), "/")
 
     def _until_stopped(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
         """The engine will not remove a container while an upload to it goes on."""
@@ -78,13 +78,13 @@ class Container:
     @contextmanager
     def started(self, timeout: float | None) -> Iterator[Iterator[tuple[bytes | None, bytes | None]]]:
         """Starts the container, and yields its output as (stdout, stderr) pieces. The SDK has no timeout."""
-        watchdog = threading.Timer(timeout or threading.TIMEOUT_MAX, self._expire)
-        watchdog.daemon = True
         with (
             self.engine.calling("run a container") as api,
             closing(api.attach(self.id, stream=True, demux=True)) as output,
         ):
             api.start(self.id)
+            watchdog = threading.Timer(timeout or threading.TIMEOUT_MAX, self._expire, [output.close])
+            watchdog.daemon = True
             watchdog.start()
             try:
                 yield output
@@ -97,15 +97,20 @@ class Container:
                 stdout(out) if out else stderr(err or b"")
             # A broken stream looks like the end of the output, so only the engine's word counts.
             with self.engine.calling("wait for a container") as api:
-                status = api.wait(self.id)["StatusCode"]
-                killed = status != 0 and api.inspect_container(self.id)["State"]["OOMKilled"]
+                status = api.wait(self.id, timeout=api.timeout)["StatusCode"]
+                starved = status != 0 and api.inspect_container(self.id)["State"]["OOMKilled"]
         self.engine.require_going()
-        return Exit(status, timed_out=status != 0 and self._expired, out_of_memory=killed)
+        return Exit(status, "timeout" if status and self._expired else "out-of-memory" if starved else None)
 
-    def _expire(self) -> None:
+    def _expire(self, stop_listening: Callable[[], None]) -> None:
         self._expired = True
-        with suppress(Infrastructure), self.engine.calling("stop a container") as api:
-            api.kill(self.id)
+        try:
+            with self.engine.calling("stop a container") as api:
+                api.kill(self.id)
+        except EngineGone:
+            stop_listening()  # a link that went silent would never end the stream
+        except Infrastructure:
+            pass  # it has just ended by itself
 
     def commit(self, tag: str, env: Sequence[str] = ()) -> None:
         repository, _, version = tag.rpartition(":")
@@ -115,7 +120,7 @@ class Container:
             "Cmd": ["/bin/sh"],
             "Env": list(env),
         }
-        with self.engine.calling("save an image") as api:
+        with self.engine.calling("save an image", slow=True) as api:
             api.commit(self.id, repository, version, conf=config)
 
 
@@ -124,6 +129,11 @@ def container(engine: Engine, spec: Spec) -> Iterator[Container]:
     engine.require_going()
     made = Container(engine, _create(engine, spec), [*spec.writable, *spec.scratch])
     try:
+        # The engine puts an empty volume in place of a pruned one. From here on, none can be pruned.
+        if not all(
+            volumes.is_whole(engine, name) for name in (*spec.read_only.values(), *spec.writable.values())
+        ):
+            raise Lost("a volume was removed from the engine")
         yield made
     finally:
         remove(engine, made.id)
@@ -131,7 +141,7 @@ def container(engine: Engine, spec: Spec) -> Iterator[Container]:
 
 def remove(engine: Engine, id: str) -> None:
     # What cannot be removed now keeps its owner's label, and the next run sweeps it.
-    with suppress(Infrastructure, Lost), engine.calling("remove a container") as api:
+    with suppress(Infrastructure), engine.calling("remove a container") as api:
         api.remove_container(id, v=True, force=True)
 
 

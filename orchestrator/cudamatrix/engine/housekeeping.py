@@ -85,7 +85,7 @@ def _remove_unfinished_images(engine: Engine) -> None:
 
 def holdings(engine: Engine) -> list[Holding]:
     """Images come newest first, the order in which they can be removed."""
-    with engine.calling("measure the disk in use") as api:
+    with engine.calling("measure the disk in use", slow=True) as api:
         usage = api.df()
         images = api.images(filters={"label": LABEL})
     shared = {image["Id"]: max(image.get("SharedSize", 0), 0) for image in usage.get("Images") or ()}

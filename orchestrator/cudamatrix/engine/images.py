@@ -54,7 +54,7 @@ def ask_registry(engine: Engine, reference: str) -> None:
 
 
 def import_tar(engine: Engine, tag: str, archive: Iterable[bytes]) -> Image:
-    with engine.calling("import an image") as api:
+    with engine.calling("import an image", slow=True) as api:
         # The tag goes with the name, because Podman ignores one that is given apart.
         answer = api.import_image(iter(archive), tag, changes=[f"LABEL {LABEL}=base"])
     if '"errorDetail"' in answer:

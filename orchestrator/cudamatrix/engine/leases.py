@@ -37,9 +37,10 @@ def is_alive(owner: str) -> bool:
         return True
     name = owner.partition(":")[2]
     try:
-        if Path(name).exists():
-            with FileLock(name, blocking=False):
-                pass
-    except (Timeout, PermissionError):
+        Path(name).stat()
+        with FileLock(name, blocking=False):
+            return False
+    except FileNotFoundError:
+        return False
+    except (Timeout, OSError):
         return True
-    return False

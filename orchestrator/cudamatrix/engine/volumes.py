@@ -22,7 +22,7 @@ def find(engine: Engine, key: str, count: int) -> list[str] | None:
     if not seal:
         return None
     names = seal.get(SEALS, "").split()
-    if len(names) == count and all(_labels(engine, name).get(LABEL) == "volume" for name in names):
+    if len(names) == count and all(is_whole(engine, name) for name in names):
         return names
     for name in (_seal(key), *names):  # some part was pruned
         remove(engine, name)
@@ -39,9 +39,6 @@ def create(engine: Engine, key: str, title: str, count: int, fill: Callable[[lis
             for name in names:
                 api.create_volume(name, labels={**engine.labels("volume"), TITLE: title})
         fill(names)
-        # Between two containers nothing holds a volume, and a prune would have put an empty one in its place.
-        if any(_labels(engine, name).get(LABEL) != "volume" for name in names):
-            raise Lost(f"the volume of {title} was removed while it was being filled")
         # Podman refuses a name that exists, where Docker returns the existing volume.
         with suppress(Infrastructure), engine.calling("create a volume") as api:
             api.create_volume(_seal(key), labels={LABEL: "seal", SEALS: " ".join(names), TITLE: title})
@@ -52,6 +49,11 @@ def create(engine: Engine, key: str, title: str, count: int, fill: Callable[[lis
         if sealed != names:
             for name in names:
                 remove(engine, name)
+
+
+def is_whole(engine: Engine, name: str) -> bool:
+    """Whether it is the volume that we made, and not an empty one of the same name."""
+    return _labels(engine, name).get(LABEL) == "volume"
 
 
 def remove(engine: Engine, name: str) -> bool:

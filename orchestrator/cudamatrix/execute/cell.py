@@ -55,7 +55,6 @@ def cell_container(
         folder for install in recipe.installs for folder in (*install.folders, install.system) if folder
     ]
     arguments = [
-        *(f"mount:{folder}" for folder in site.volumes if folder != SOURCE or not recipe.empty_source),
         *(f"system:{folder}" for folder in systems(recipe)),
         *([f"source:{SOURCE}"] if copied else []),
         *([f"online:{INPUT}"] if network else []),

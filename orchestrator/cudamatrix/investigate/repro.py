@@ -77,7 +77,11 @@ def _staged(
     only: Sequence[str],
 ) -> scenes.Scene:
     nearest = [name for name in scenes.platforms_for(diagnosis) if matches(only or None, name)]
-    *preferred, last = nearest or [name for name in tables.platforms() if matches(only, name)]
+    if not (names := nearest or [name for name in tables.platforms() if matches(only, name)]):
+        raise BadInput(
+            f"no platform matches {', '.join(only)}", f"There are: {', '.join(tables.platforms())}."
+        )
+    *preferred, last = names
     passed_over = []
     for name in preferred:
         try:

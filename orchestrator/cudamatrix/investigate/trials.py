@@ -21,7 +21,9 @@ from cudamatrix.runner.workshop import cache_folder
 @contextmanager
 def investigation(matrix: Matrix, options: Options, progress: Progress) -> Iterator[Session]:
     """Its logs go to the cache, and leave the results of the last run alone."""
-    with session(matrix, cache_folder() / "tried" / digest(matrix.folder), options, progress) as opened:
+    with session(
+        matrix, cache_folder() / "tried" / digest(matrix.folder), options, progress, trials=True
+    ) as opened:
         yield opened
 
 

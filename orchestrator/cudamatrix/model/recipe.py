@@ -88,7 +88,6 @@ class Recipe:
     layers: tuple[Layer, ...]
     trees: tuple[Tree, ...]
     env: Mapping[str, str]
-    empty_source: bool = False  # any other volume that is empty was pruned
     cmake: str | None = None
     path: tuple[str, ...] = ()  # put before the image's PATH
 

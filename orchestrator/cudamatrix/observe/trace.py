@@ -17,7 +17,7 @@ _NOT_CONFIGURING = {
     "--build",
     "--install",
     "-E",
-    "-P",
+    "--workflow",
     "--version",
     "compile",
     "install",
@@ -32,7 +32,6 @@ class Trace:
         self.usage = Usage(installs)
         self.command: tuple[str, int] | None = None  # the phase and number of the last one started
         self.status: int | None = None  # None until the cell has said that it is over
-        self.lost = False  # a volume was empty
         self.stage: Stage | None = None  # of the tool that failed, unless the build went on from there
         self.compiled = False  # whether the last command started any compiler or linker
         self.sought: dict[str, None] = {}
@@ -77,8 +76,6 @@ class Trace:
             case "end", [status]:
                 with suppress(ValueError):
                     self.status = int(status)
-            case "lost", [] if not self.command:
-                self.lost = True
 
     def _started(self, id: str, tool: Tool) -> None:
         if len(self._tools) < _MOST_TOOLS and len(tool.chain) < _MOST_DEPTH:
@@ -101,7 +98,8 @@ class Trace:
 
 def _stage_of(tool: Tool) -> Stage | None:
     if tool.role == "configurer":
-        return None if _NOT_CONFIGURING.intersection(tool.args[1:3]) else "configure"
+        building = "-P" in tool.args or _NOT_CONFIGURING.intersection(tool.args[1:2])
+        return None if building else "configure"
     if tool.role == "linker":
         return "link"
     compiles = any(word == "-c" or word.endswith((".c", ".cc", ".cpp", ".cu")) for word in tool.words)

@@ -14,6 +14,7 @@ from cudamatrix.observe.tools import Sought, Tool
 
 _LIBRARY = re.compile(r"lib(.+?)\.(?:a|so(\.[\d.]+)?)|(.+)\.lib")
 _ONLY_CUDA = re.compile(r"/(targets|nvidia|CUPTI)/")
+_UNNAMED = re.compile(r"-packages/nvidia/|^/usr/local/cuda-[\d.]+/")
 _MOST_NAMES, _MOST_COPIES = 500, 20
 
 
@@ -46,8 +47,9 @@ class Usage:
             return None
         name = path.rpartition("/")[2]
         if name in watch.headers():
-            kernel_header = path.endswith("/linux/cuda.h")
-            return None if kernel_header else "header"
+            # The kernel has a linux/cuda.h, and PyTorch a torch/cuda.h.
+            namesake = name == "cuda.h" and realpath and not realpath.endswith("/include/cuda.h")
+            return None if namesake else "header"
         if not (match := _LIBRARY.fullmatch(name)):
             return None
         # A versioned name that nobody asked for is a dependency of some library, or of the tool itself.
@@ -66,9 +68,11 @@ class Usage:
 
     @property
     def mixed(self) -> bool:
-        return (
-            len({copy.toolkit for copies in self._copies.values() for copy in copies.values()} - {None}) > 1
-        )
+        """Wheels that `setup` brought, or two roots in an image, are toolkits too, with no name."""
+        copies = [copy for each in self._copies.values() for copy in each.values()]
+        roots = {match[0] for copy in copies if (match := _UNNAMED.search(copy.realpath))}
+        named = {copy.toolkit for copy in copies if copy.toolkit and not _UNNAMED.search(copy.realpath)}
+        return len(roots | named) > 1
 
     def _rank(self, copy: Copy) -> tuple[bool, str]:
         return copy.toolkit is None, copy.realpath

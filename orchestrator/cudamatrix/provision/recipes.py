@@ -108,9 +108,7 @@ class Recipes:
             *([] if build.setup else [source]),
         )
         env = {name: value for each in reversed(installs) for name, value in each.env.items()}
-        recipe = Recipe(
-            platform.name if platform else None, base, installs, layers, trees, env, snapshot.is_empty
-        )
+        recipe = Recipe(platform.name if platform else None, base, installs, layers, trees, env)
         if job.cell.cmake == ABSENT:
             return recipe
         asked = (job.cell.cmake, (platform or self._native).arch)
@@ -137,8 +135,10 @@ class Recipes:
         def files() -> Iterator[Entry]:
             return (replace(entry, name=f"{SOURCE}/{entry.name}") for entry in source.entries())
 
-        step = Step("copy the source", (source.digest, bool(source.described)), files)
-        if not (described := source.described):
+        # The digest has the distance from the tag only if the project's version does.
+        described = source.described
+        step = Step("copy the source", (source.digest, described and [described.tag]), files)
+        if not described:
             return Tree(step, (SOURCE,))
         history = (described.tag or "", str(described.distance), "dirty" if described.dirty else "clean")
         return Tree(replace(step, script="source.sh", arguments=history), (SOURCE,), self._native.name)

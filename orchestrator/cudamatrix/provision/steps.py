@@ -17,10 +17,13 @@ from cudamatrix.model.shipped import IMAGES
 from cudamatrix.model.tarball import Entry
 from cudamatrix.provision.host import Settings
 
-_UNAVAILABLE = 75  # see images/steps/online.sh
-_ALWAYS = {
+_REFUSED = 1  # the status of a script whose work, and not the network or the engine, was at fault
+_ENDING = 4000  # characters; a retry that succeeded long before explains nothing
+_NOT_THE_PROJECTS = {
     "No space left on device": "The engine's disk is full. `cudamatrix clean` frees what cudamatrix made.",
-    "Failed to fetch|Could not resolve|ConnectionError": "`cudamatrix doctor` checks each download source.",
+    "Failed to (fetch|download)|Could not resolve|(NewConnection|NameResolution|Proxy|ReadTimeout)Error": (
+        "`cudamatrix doctor` checks each download source."
+    ),
 }
 
 
@@ -48,9 +51,9 @@ def carried_out(
             log = Log()
             exit = made.run(log.write, log.write, timeout)
             output = settings.scrub(log.text()) if settings else log.text()
-            if timeout and exit.status not in (0, _UNAVAILABLE) and "No space left on device" not in output:
-                cause = "timeout" if exit.timed_out else "out-of-memory" if exit.out_of_memory else None
-                raise SetupFailed(f"cannot {step.title}", output=output, cause=cause)
+            ours = any(re.search(pattern, output[-_ENDING:]) for pattern in _NOT_THE_PROJECTS)
+            if timeout and (exit.killed or (exit.status == _REFUSED and not ours)):
+                raise SetupFailed(f"cannot {step.title}", output=output, cause=exit.killed)
             if exit.status:
                 raise failure(step.title, output, step.explain)
         yield made
@@ -58,7 +61,7 @@ def carried_out(
 
 def failure(title: str, output: str, explain: Mapping[str, str]) -> Infrastructure:
     advice = next(
-        (text for pattern, text in {**explain, **_ALWAYS}.items() if re.search(pattern, output)), ""
+        (text for pattern, text in {**explain, **_NOT_THE_PROJECTS}.items() if re.search(pattern, output)), ""
     )
     last_lines = "\n".join(line[:300] for line in output.strip().splitlines()[-12:])
     return Infrastructure(f"cannot {title}:\n{last_lines}", advice)

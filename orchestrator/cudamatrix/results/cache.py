@@ -20,15 +20,7 @@ from cudamatrix.model.results import Result
 from cudamatrix.model.situation import Situation
 
 _ARTIFACTS = "artifacts/"
-DAMAGE = (
-    FileNotFoundError,
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    KeyError,
-    ValueError,
-    NotImplementedError,
-)
+DAMAGE = (OSError, zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError)
 
 
 class Draft:
@@ -56,11 +48,11 @@ class Entry:
         with zipfile.ZipFile(self.path, "w") as archive:
             yield Draft(archive)
 
-    def publish(self, out: Path) -> Result:
-        """Copies the log and the artifacts into the output folder. Raises one of DAMAGE."""
+    def publish(self, out: Path, *, apart: bool) -> Result:
+        """Copies the log and artifacts out; with `apart`, beside others of that id. Raises DAMAGE."""
         with zipfile.ZipFile(self.path) as archive:
             result = Result.model_validate_json(archive.read("result.json"))
-            stem = result.id.replace("/", "@")
+            stem = result.id.replace("/", "@") + f"@{self.path.stem}" * apart
             log, folder = f"logs/{stem}.log", f"artifacts/{stem}"
             (out / log).write_bytes(archive.read("log"))
             shutil.rmtree(out / folder, ignore_errors=True)

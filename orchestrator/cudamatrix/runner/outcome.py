@@ -9,7 +9,7 @@ from typing import Any
 from cudamatrix.catalogue import availability, tables
 from cudamatrix.engine.containers import Exit
 from cudamatrix.model.cell import AXES
-from cudamatrix.model.errors import Infrastructure, Lost, SetupFailed
+from cudamatrix.model.errors import Infrastructure, SetupFailed
 from cudamatrix.model.job import Job
 from cudamatrix.model.recipe import Recipe
 from cudamatrix.model.results import Outcome, Resolved, Result
@@ -65,9 +65,7 @@ def situation_of(job: Job, recipe: Recipe, env: Mapping[str, str], trace: Trace)
 
 def of_container(known: Result, job: Job, exit: Exit, trace: Trace, log: str, situation: Situation) -> Result:
     """Raises when the fault is not the project's."""
-    if trace.lost:
-        raise Lost("a volume of the cell was removed")
-    killed = "timeout" if exit.timed_out else "out-of-memory" if exit.out_of_memory else None
+    killed = exit.killed
     if not killed and (trace.command is None or trace.status is None):
         what = "did not start its build" if trace.command is None else "was stopped from outside"
         raise Infrastructure(

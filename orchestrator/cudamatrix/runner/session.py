@@ -62,13 +62,18 @@ def job_of(matrix: Matrix, cell: Cell) -> Job:
 
 
 @contextmanager
-def session(matrix: Matrix, out: Path, options: Options, progress: Progress) -> Iterator[Session]:
+def session(
+    matrix: Matrix, out: Path, options: Options, progress: Progress, *, trials: bool = False
+) -> Iterator[Session]:
+    """`trials` vary a cell without changing its id."""
     with workshop(progress, refresh=options.refresh) as shop, shop.depot.scratch() as scratch:
-        yield Session(shop, matrix, out, options, scratch)
+        yield Session(shop, matrix, out, options, scratch, trials)
 
 
 class Session:
-    def __init__(self, shop: Workshop, matrix: Matrix, out: Path, options: Options, scratch: Path) -> None:
+    def __init__(
+        self, shop: Workshop, matrix: Matrix, out: Path, options: Options, scratch: Path, trials: bool
+    ) -> None:
         self.shop = shop
         self.matrix = matrix
         self.out = out
@@ -76,6 +81,7 @@ class Session:
         self.recipes = Recipes(shop.engine, shop.depot, matrix, [out])
         self._cache = Cache(shop.depot.folder / "results")
         self._scratch = scratch
+        self._trials = trials
 
     def recipe(self, job: Job) -> Recipe:
         return self.recipes.recipe(job, self.options.fidelity)
@@ -117,7 +123,11 @@ class Session:
         if self.options.use_cache and not self.options.refresh:
             entry = self._cache.entry(result_key(job, recipe))
             with suppress(*DAMAGE):
-                return Finished(job, entry.publish(self.out).model_copy(update={"cached": True}), entry)
+                return Finished(
+                    job,
+                    entry.publish(self.out, apart=self._trials).model_copy(update={"cached": True}),
+                    entry,
+                )
         return None
 
     def _finish(self, job: Job, share: Share) -> Finished:
@@ -126,7 +136,7 @@ class Session:
             result = self._attempt(job, share, entry, _ATTEMPTS)
             if not (job.build.network or result.stage == "setup" or result.cause in outcome.UNCACHEABLE):
                 entry = self._cache.keep(result_key(job, recipe), entry)
-            return Finished(job, entry.publish(self.out), entry)
+            return Finished(job, entry.publish(self.out, apart=self._trials), entry)
         except Exception as error:  # even a fault of ours must not stop the other cells
             foreseen = isinstance(error.with_traceback(None), CudamatrixError | OSError)
             reason = str(error) if foreseen else f"a fault in cudamatrix: {error!r}"

@@ -30,7 +30,7 @@ repository() {
     deb cuda-nvcc-12-8 12.8.93-1 cuda-cudart-dev-12-8 $root/bin $root/nvvm
     deb cuda-cupti-dev-12-8 12.8.90-1 '' $root/extras $root/$lib/libcupti*
     deb cuda-driver-dev-12-8 12.8.90-1 '' $root/$lib/stubs/libcuda.so
-    deb cuda-cudart-dev-12-8 12.8.90-1 cuda-cudart-12-8 $root/include $root/targets /usr/lib/pkgconfig/cuda*
+    deb cuda-cudart-dev-12-8 12.8.90-1 'cuda-cudart-12-8, cuda-cccl-12-8' $root/include $root/targets /usr/lib/pkgconfig/cuda*
     (cd debs/cuda-cudart-dev-12-8/$root/$lib && rm libcudart.so.* libcupti* stubs/libcuda.so)
     deb cuda-cccl-12-8 12.8.90-1 ''
     deb cuda-profiler-api-12-8 12.8.90-1 ''

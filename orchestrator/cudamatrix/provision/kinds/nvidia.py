@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from cudamatrix.model.digest import digest
 from cudamatrix.model.recipe import Install, Tree
-from cudamatrix.provision import vendor
+from cudamatrix.provision import platforms, vendor
 from cudamatrix.provision.assembly import assemble
 from cudamatrix.provision.kinds.request import Request
 
@@ -15,9 +15,15 @@ def install(request: Request) -> Install:
     system = f"/cudamatrix/system/{digest(root)[:8]}"
     if request.fidelity == "assembled":
         tree = Tree(assemble.step(request, root, system), (root, system))
+    elif toolkit.kind == "package":
+        tree = Tree(vendor.packages(request, root, system), (root, system), request.platform.name)
     else:
-        make_step = vendor.packages if toolkit.kind == "package" else vendor.runfile
-        tree = Tree(make_step(request, root, system), (root, system), request.platform.name)
+        # One install of a runfile, some 7 GB, serves every platform of that CPU.
+        tree = Tree(
+            vendor.runfile(request, root, system),
+            (root, system),
+            platforms.native(request.platform.arch).name,
+        )
     named = toolkit.root or "/usr/local/cuda"
     return Install(
         toolkit.name,

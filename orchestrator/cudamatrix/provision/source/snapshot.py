@@ -41,10 +41,6 @@ class Snapshot:
         """What a repository in the cell must say of itself; None when there should be no repository."""
         return self._describe()
 
-    @property
-    def is_empty(self) -> bool:
-        return not self._tree.members
-
     def entries(self) -> Iterator[Entry]:
         """Parents come first. Raises Infrastructure if a file has changed since it was digested."""
         return self._tree.entries()
