@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from containers.project import LINK, REPOSITORY, engine
+from containers.project import REPOSITORY
 
 LIST = r"find /usr/local/cuda* /usr/lib/pkgconfig /etc/ld.so.conf.d /etc/alternatives/cuda* ! -type d -printf '%p\t%l\n' || true"
 KERNEL = 'echo "__global__ void k() {} int main() {}" >k.cu && nvcc -arch=sm_80 k.cu && ./a.out'
@@ -149,25 +149,6 @@ def test_another_root_and_a_runtime_only_install(new_project):
     assert ran.cell(toolkit="spaced")["outcome"] == "pass"
     assert ran.cell(toolkit="spaced")["found"]["libcudart.so"]["path"] == "/opt/my cudä/lib64/libcudart.so"
     assert ran.cell(toolkit="runtime")["cause"] == "runtime-only-install"
-
-
-def test_an_image_is_used_as_it_is(new_project):
-    project = new_project({"a": LINK})
-    assert project.call("export", "a/debian-12/runfile-12.8/-/none", "--out", "exported").code == 0
-    dockerfile = project.folder / "exported/Dockerfile"
-    dockerfile.write_text(
-        dockerfile.read_text().partition("\nFROM cell")[0] + '\nENV OWN=yes\nENTRYPOINT ["false"]\n'
-    )
-    image, _ = engine().images.build(path=str(dockerfile.parent), tag="own-toolkit:test", forcerm=True)
-    try:
-        toolkit = {"own": {"image": "own-toolkit:test"}, "absent": {"image": "own-toolkit:absent"}}
-        ran = project.write({"a": f'test "$OWN" = yes && {LINK}'}, toolkits=toolkit, toolkit=toolkit).run()
-    finally:
-        image.remove(force=True)
-    own = ran.cell(toolkit="own")
-    assert (own["id"], own["outcome"], own["image"]) == ("a/-/own/-/none", "pass", image.id)
-    assert own["found"]["libcudart_static.a"]["toolkit"] == "own"
-    assert (ran.cell(toolkit="absent")["outcome"], ran.code) == ("error", 3)
 
 
 @pytest.mark.slow

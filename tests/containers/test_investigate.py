@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import select
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import time
 
 import pytest
 
-from containers.project import LINK, engine, owned, reference
+from containers.project import engine, owned, reference
 
 ON = "debian-12/runfile-12.8"
 AWKWARD = "a \"b\" $HOME \\ `c` 'd'"
@@ -115,35 +116,32 @@ def test_shell_in_a_terminal(new_project):
     assert owned(project.env["CUDAMATRIX_CACHE"]) == []
 
 
-def test_an_export_builds_with_plain_docker(new_project):
+def test_an_export_builds_with_plain_docker_and_its_image_serves_as_a_toolkit(new_project):
     check = 'test "$TEXT" = "$(cat text)" && test "$LINES" = "$(printf "a\\nb")"'
-    build = {
-        "env": {"TEXT": AWKWARD, "LINES": "a\nb"},
-        "run": [check, LINK.replace("-L/usr/local/cuda/lib64", "")],
-    }
-    project = new_project({"a": build}, {"text": AWKWARD})
+    run = f"{check} && cc main.c -I$CUDA_HOME/include -lcudart_static"
+    project = new_project({"a": {"env": {"TEXT": AWKWARD, "LINES": "a\nb"}, "run": [run]}}, {"text": AWKWARD})
     assert project.call("export", f"a/{ON}/-/cuda-home").code == 0
     assert project.call("export", f"a/{ON}/-/cuda-home").code == 2
-    folder = project.folder / "cudamatrix-export"
-    command = [
-        "docker",
-        "build",
-        "--force-rm",
-        "--network",
-        "none",
-        "--label",
-        "cudamatrix=export",
-        "-t",
-        "cudamatrix/export:test",
-        folder,
-    ]
-    failed = subprocess.run(command, capture_output=True, text=True)
-    assert failed.returncode and "cannot find -lcudart_static" in failed.stdout + failed.stderr
-    dockerfile = folder / "Dockerfile"
-    dockerfile.write_text(
-        dockerfile.read_text().replace(
-            "\nFROM cell\n", "\nFROM cell\nENV LIBRARY_PATH=/usr/local/cuda/lib64\n"
-        )
+    folder, tag = project.folder / "cudamatrix-export", "own-toolkit:test"
+    build = ["docker", "build", "--force-rm", "--network", "none", "--tag", tag, folder]
+    failed = subprocess.run(build, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    assert failed.returncode and "cannot find -lcudart_static" in re.sub(r"\x1b\[\d+m", "", failed.stdout)
+
+    mended = 'ENV LIBRARY_PATH=/usr/local/cuda/lib64\nENTRYPOINT ["false"]\nRUN '
+    (folder / "Dockerfile").write_text((folder / "Dockerfile").read_text().replace("RUN ", mended))
+    subprocess.run(build, check=True)
+    image = engine().images.get(tag)
+    try:
+        toolkit = {"own": {"image": tag}, "absent": {"image": "own-toolkit:absent"}}
+        ran = project.write(
+            {"a": "cc main.c -I$CUDA_HOME/include -lcudart"}, toolkits=toolkit, toolkit=toolkit
+        ).run()
+    finally:
+        image.remove()
+    own = ran.cell(toolkit="own")
+    assert (own["id"], own["outcome"], own["image"]) == ("a/-/own/-/none", "pass", image.id)
+    assert (own["found"]["libcudart.so"]["toolkit"], own["found"]["libcudart.so"]["via"]) == (
+        "own",
+        "env:LIBRARY_PATH",
     )
-    subprocess.run(command, check=True)
-    engine().images.remove("cudamatrix/export:test")
+    assert (ran.cell(toolkit="absent")["outcome"], ran.code) == ("error", 3)

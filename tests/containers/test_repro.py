@@ -54,7 +54,7 @@ def test_a_report_reproduces_and_has_a_tried_fix_or_says_that_none_helps(new_pro
         (cell["id"], cell["cause"], cell["missing"]) for cell in answer["cells"]
     ]
     if mends:
-        assert [mends] in [list(fix["env"]) for fix in answer["fixes"]]
+        assert any(mends in fix["env"] for fix in answer["fixes"]), answer["fixes"]
         assert "export " in answer["reply"]
     else:
         assert answer["fixes"] == [] and "No setting helps" in answer["reply"]

@@ -154,7 +154,7 @@ def _create(engine: Engine, spec: Spec) -> str:
             for at, name in spec.read_only.items()
         ),
         *(Mount(at, name, no_copy=True, labels=labels) for at, name in spec.writable.items()),
-        *(Mount(at, None, labels=labels) for at in spec.scratch),
+        *(Mount(at, None, no_copy=True, labels=labels) for at in spec.scratch),
     ]
     memory = spec.memory if engine.facts.limits_memory else None
     with engine.calling("create a container") as api:

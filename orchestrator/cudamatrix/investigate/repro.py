@@ -89,7 +89,7 @@ def _staged(
         except EngineGone:
             raise
         except Infrastructure as error:
-            passed_over.append(f"{name} cannot be had here: {error.message.splitlines()[0]}")
+            passed_over.append(f"{name}, which cannot be had here: {error.message.splitlines()[0]}")
         else:
             last = name
             break

@@ -18,7 +18,7 @@ from cudamatrix.provision.assembly import pieces
 from cudamatrix.provision.assembly.layout import Placement
 from cudamatrix.provision.kinds.request import Request
 
-_REVISION = 1  # raise it when a change here gives other trees, so that stored ones are made again
+_REVISION = 2  # raise it when a change here gives other trees, so that stored ones are made again
 _PKGCONFIG = {"cudart": "CUDA Runtime Library", "nvrtc": "A runtime compilation library for CUDA C++"}
 
 
@@ -33,7 +33,7 @@ def step(request: Request, root: str, system: str) -> Step:
             by_component = {
                 name: _pieces(request, name, files, scratch / name) for name, files in archives.items()
             }
-            yield from placement.entries(by_component)
+            yield from placement.entries(pieces.chained(by_component))
 
     identity = (_REVISION, asdict(placement), request.versions)
     return Step(f"assemble {toolkit.kind}-{request.release}", identity, lambda: assembled(_download(request)))
@@ -75,7 +75,7 @@ def _pieces(request: Request, component: str, archives: Sequence[Path], scratch:
         )
     if component in _PKGCONFIG:
         found.setdefault(*_pkgconfig(request, component))
-    return pieces.chained(found)
+    return found
 
 
 def _pkgconfig(request: Request, library: str) -> tuple[str, Entry]:

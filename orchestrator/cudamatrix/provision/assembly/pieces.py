@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,16 +32,23 @@ def of_wheel(folder: Path) -> Iterator[Entry]:
             yield Entry(versioned[1], link=name.rpartition("/")[2])
 
 
-def chained(pieces: dict[str, Entry]) -> dict[str, Entry]:
+def chained(components: Mapping[str, Mapping[str, Entry]]) -> dict[str, dict[str, Entry]]:
     """NVIDIA links libX.so to the soname, and that to the file. conda links both to the file."""
     sonames = {
         (name.rpartition(".so.")[0], entry.link): name.rpartition("/")[2]
+        for pieces in components.values()
         for name, entry in pieces.items()
         if entry.link and ".so." in name
     }
+
+    def relinked(entry: Entry) -> Entry:
+        return replace(
+            entry, link=sonames.get((entry.name.removesuffix(".so"), entry.link or ""), entry.link)
+        )
+
     return {
-        name: replace(entry, link=sonames.get((name.removesuffix(".so"), entry.link or ""), entry.link))
-        for name, entry in pieces.items()
+        component: {name: relinked(entry) for name, entry in pieces.items()}
+        for component, pieces in components.items()
     }
 
 
