@@ -54,7 +54,7 @@ def add_sessions(matrix: str | Path = "matrix.toml", *, install: Sequence[str] =
 def _toolkits(path: Path) -> list[str]:
     try:
         tables = tomllib.loads(path.read_text("utf-8-sig"))
-        lists = (build.get("toolkit", tables["matrix"]["toolkit"]) for build in tables["build"].values())
+        lists = (build.get("toolkit") or tables["matrix"]["toolkit"] for build in tables["build"].values())
         return list(dict.fromkeys(str(name) for names in lists for name in names))
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return []  # `nox -s matrix` says what is wrong; the noxfile's other sessions must still work

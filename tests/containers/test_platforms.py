@@ -15,15 +15,15 @@ def demo(new_project):
 
 
 @pytest.mark.parametrize(
-    ("platform", "toolkit", "emulation", "library", "variable", "folder"),
+    ("platform", "toolkit", "emulation", "library", "via", "folder"),
     [
-        ("windows-wine", "windows-13.0", "wine", "cudart_static.lib", "LIB", f"{WINDOWS}\\lib\\x64\\"),
-        ("windows-wine", "wheel-13.0", "wine", "cudart_static.lib", "LIB", "C:\\Python\\Lib\\site-packages\\nvidia\\cu13\\lib\\x64\\"),
-        ("debian-12-arm64", "runfile-13.0", "qemu", "libcudart_static.a", "LIBRARY_PATH", "/usr/local/cuda-13.0/targets/sbsa-linux/lib/"),
-        ("debian-12-arm64", "wheel-13.0", "qemu", "libcudart_static.a", "LIBRARY_PATH", "/opt/venv/lib/python3.11/site-packages/nvidia/cu13/lib/"),
+        ("windows-wine", "windows-13.0", "wine", "cudart_static.lib", "flag", f"{WINDOWS}\\lib\\x64\\"),
+        ("windows-wine", "wheel-13.0", "wine", "cudart_static.lib", "flag", "C:\\Python\\Lib\\site-packages\\nvidia\\cu13\\lib\\x64\\"),
+        ("debian-12-arm64", "runfile-13.0", "qemu", "libcudart_static.a", "env:LIBRARY_PATH", "/usr/local/cuda-13.0/targets/sbsa-linux/lib/"),
+        ("debian-12-arm64", "wheel-13.0", "qemu", "libcudart_static.a", "env:LIBRARY_PATH", "/opt/venv/lib/python3.11/site-packages/nvidia/cu13/lib/"),
     ],
 )  # fmt: skip
-def test_the_cuda_python_bug_and_its_fix(demo, platform, toolkit, emulation, library, variable, folder):
+def test_the_cuda_python_bug_and_its_fix(demo, platform, toolkit, emulation, library, via, folder):
     chosen = (
         "--build",
         "library-path",
@@ -36,10 +36,11 @@ def test_the_cuda_python_bug_and_its_fix(demo, platform, toolkit, emulation, lib
     )
     ran = demo.run("--profile", "platforms", "--platform", platform, "--toolkit", toolkit, *chosen)
     assert [cell["outcome"] for cell in ran.cells] == ["fail", "pass", "pass", "pass"], ran.stdout
+    # setuptools turns LIB into /LIBPATH itself, so on Windows the linker sees a flag either way.
     bug, by_variable, by_flag, _ = ran.cells
     assert (bug["stage"], bug["cause"], bug["missing"]) == ("link", "lib-dir-not-searched", "cudart_static")
     assert (by_variable["found"][library]["via"], by_flag["found"][library]["via"]) == (
-        f"env:{variable}",
+        via,
         "flag",
     )
     assert by_flag["found"][library]["realpath"] == folder + library
@@ -79,12 +80,20 @@ def test_windows_spelling_pip_and_what_needs_msvc(new_project):
         "env": """python -c "import os, sys; print(sys.platform, os.environ['PATH'], os.environ['CUDA_PATH_V13_0'])" """,
         "nvcc": """python -c "import subprocess; subprocess.run('nvcc -c k.cu', check=True)" """,
         "cmake": {"run": ["cmake -B b"], "cmake": ["3.31.6"]},
+        "lib": {
+            "run": [
+                'INCLUDE="$CUDA_HOME\\include" cl /c main.c /Fomain.obj',
+                "link main.obj cudart_static.lib /OUT:a.exe",
+            ],
+            "hints": ["library-path"],
+        },
     }
     axes = {"platform": ["windows-wine"], "hints": ["path"]}
     ran = new_project(
         builds, {"setup.py": setup, "m.cpp": module, "k.cu": ""}, toolkits=["windows-13.0"], axes=axes
     ).run()
-    assert [cell["outcome"] for cell in ran.cells] == ["pass", "pass", "skip", "skip"], ran.stdout
+    assert [cell["outcome"] for cell in ran.cells] == ["pass", "pass", "skip", "skip", "pass"], ran.stdout
+    assert {each["via"] for each in ran.cell("lib")["found"].values()} == {"env:INCLUDE", "env:LIB"}
     assert f"{WINDOWS}\\bin;" in ran.log("env") and "win32" in ran.log("env")
     assert "MSVC" in ran.cell("nvcc")["reason"] and "Wine" in ran.stdout
 

@@ -71,8 +71,6 @@ def test_other_tools_and_other_words(name):
         ("10", "implied_env", {"CUDA_HOME": "/usr/local/cuda-11.8:"}),
         ("10", "root", "/usr/local/cuda-11.8"),
         ("21", "other_toolkits", ("10.1",)),
-        ("23", "torch_cuda", "11.3"),
-        ("23", "glibc", "2.31"),
         ("31", "gcc_limit", "11"),
         ("33", "gpu_arch", "compute_120"),
         ("38", "other_toolkits", ()),

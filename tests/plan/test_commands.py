@@ -38,7 +38,7 @@ def test_list_prints_ids_and_plain_reasons(write):
     done = cudamatrix("list", "-f", write(REST, axes=AXES), "--toolkit", ">=13", "--cmake", "-")
     assert done.stdout.splitlines() == [
         "lib/debian-12/wheel-13.0/-/none",
-        r"lib/debian-12/wheel-13.0/-/path  skip: no \x1b[31mnvcc",
+        "lib/debian-12/wheel-13.0/-/path  skip: no nvcc",
     ]
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from cudamatrix.model.errors import BadInput, Infrastructure
 from cudamatrix.provision import depot
-from cudamatrix.provision.source import tree
+from cudamatrix.provision.source import listing
 from cudamatrix.provision.source.git import Described
 from provision.sources import SCM, commit, files, git, take, write
 
@@ -125,7 +125,7 @@ def test_the_digest_follows_content_and_not_time_place_or_commits(tmp_path, proj
 def test_a_rerun_reads_only_what_was_touched(tmp_path, project, monkeypatch):
     read = []
     monkeypatch.setattr(depot, "SETTLING_NS", 0)
-    monkeypatch.setattr(tree, "sha256_of", lambda path: read.append(path) or depot.sha256_of(path))
+    monkeypatch.setattr(listing, "sha256_of", lambda path: read.append(path) or depot.sha256_of(path))
     write(project, "other")
     first = take(tmp_path).digest
     read.clear()

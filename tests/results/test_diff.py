@@ -3,9 +3,9 @@ import json
 import pytest
 
 from cudamatrix.model.diff import Difference
+from cudamatrix.model.verdict import exit_code
 from cudamatrix.results import store
 from cudamatrix.results.diff import diff
-from cudamatrix.results.verdict import exit_code
 from report.runs import cell, command, copy_at, run_of
 
 STATES = {

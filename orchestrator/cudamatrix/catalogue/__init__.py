@@ -1,1 +1,3 @@
 """Platforms, releases, components, layouts and hints, as rows of data."""
+
+DEFAULT_PLATFORM = "debian-12"

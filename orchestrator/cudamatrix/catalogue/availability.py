@@ -71,7 +71,7 @@ def compiler_for(platform: Platform, toolkit: Toolkit, wish: str) -> int | None:
 def fidelity_of(toolkit: Toolkit, asked: Fidelity) -> Fidelity:
     if toolkit.kind == "windows":
         return "assembled"
-    return asked if toolkit.kind in ("package", "runfile") and not toolkit.runfile else "vendor"
+    return asked if toolkit.is_from_nvidia and not toolkit.runfile else "vendor"
 
 
 def obstacle(
@@ -97,7 +97,7 @@ def _unpublished(platform: Platform, toolkit: Toolkit, fidelity: Fidelity) -> st
         return f"the nvidia-cuda-toolkit of {platform.name} is {platform.distro}, not {series}"
     if kind == "conda" and "cupti" in series_of(series).from_wheel and "cupti" not in toolkit.without:
         return f"conda-forge has no cuda-cupti-dev for CUDA {series}"
-    if kind not in ("package", "runfile"):
+    if not toolkit.is_from_nvidia:
         return None
     if fidelity == "assembled":
         if platform.arch != "x86_64" and numbers(series) < (13,):

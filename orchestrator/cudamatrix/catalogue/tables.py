@@ -11,8 +11,9 @@ from typing import Any, Literal
 
 import tomli
 
+from cudamatrix.catalogue import DEFAULT_PLATFORM as DEFAULT_PLATFORM
+
 KINDS = ("package", "runfile", "distro", "conda", "wheel", "windows")
-DEFAULT_PLATFORM = "debian-12"
 _FOLDER = Path(__file__).parent
 
 
@@ -115,6 +116,7 @@ class Release:
     sha256: Mapping[str, str] = field(default_factory=dict)  # "x86_64" and "sbsa"
 
 
+@cache
 def rows(name: str) -> dict[str, Any]:
     return tomli.loads((_FOLDER / f"{name}.toml").read_text("utf-8"))
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from cudamatrix.catalogue import DEFAULT_PLATFORM
 from cudamatrix.cli import options
 from cudamatrix.cli.options import MATRIX_FILE, Fidelity, FidelityChoice, File, Jobs, Json, Profile
 
@@ -123,10 +124,10 @@ def sweep(
 def shell(cell: CellId, file: File = MATRIX_FILE, fidelity: Fidelity = ASSEMBLED) -> None:
     """Open a shell where a cell's build stopped, with the failed command in the history."""
     from cudamatrix.investigate import shell as shells
-    from cudamatrix.investigate.trials import investigation, named_job
+    from cudamatrix.investigate.trials import investigation, named_job, prepared
+    from cudamatrix.model.text import plain
     from cudamatrix.plan.load import load
     from cudamatrix.report.progress import terminal_progress
-    from cudamatrix.report.text import plain
     from cudamatrix.runner.session import Options
 
     def show(data: bytes) -> None:
@@ -137,8 +138,8 @@ def shell(cell: CellId, file: File = MATRIX_FILE, fidelity: Fidelity = ASSEMBLED
     with ExitStack() as stack:
         with terminal_progress() as progress:  # which must let go of the terminal before the shell takes it
             session = stack.enter_context(investigation(matrix, chosen, progress))
-            job = shells.prepared(session, job)
-        shells.shell(session, job, show)
+            job = prepared(session, job)
+        raise typer.Exit(shells.shell(session, job, show))
 
 
 @app.command()
@@ -154,7 +155,7 @@ def export(
     exporting.require_vacant(out)
     with _opened(file, cell, fidelity) as (session, job):
         exporting.export(session, job, out)
-    print(f"Wrote {out / 'Dockerfile'} and its context. In that folder, run: docker build --network none .")
+    print(f"Wrote {out / 'Dockerfile'} and its context. Its first lines say how to build it.")
 
 
 @app.command()
@@ -163,7 +164,7 @@ def verify(
         str, typer.Argument(help="package-VERSION, runfile-VERSION, or a [toolkit.NAME] of one.")
     ],
     file: File = MATRIX_FILE,
-    platform: Annotated[str, typer.Option(help="Where NVIDIA's installer runs.")] = "debian-12",
+    platform: Annotated[str, typer.Option(help="Where NVIDIA's installer runs.")] = DEFAULT_PLATFORM,
     as_json: Json = False,
 ) -> None:
     """Compare an assembled toolkit with the one that NVIDIA's installer makes. Exits 1 if they differ."""

@@ -14,7 +14,7 @@ app = typer.Typer()
 @app.command()
 def doctor(as_json: Json = False) -> None:
     """Check the engine, the disk, tracing and each download source."""
-    from cudamatrix.report.text import one_line
+    from cudamatrix.model.text import one_line
     from cudamatrix.runner.doctor import checks
 
     done = []
@@ -35,7 +35,7 @@ def clean(
     as_json: Json = False,
 ) -> None:
     """Show and free the cache, images and volumes that cudamatrix made, and nothing else."""
-    from cudamatrix.report.text import one_line
+    from cudamatrix.model.text import one_line
     from cudamatrix.runner.clean import clean as free
 
     cleaning = free(dry_run=dry_run)

@@ -36,3 +36,6 @@ Jobs = Annotated[
     typer.Option("--jobs", "-j", min=1, help="Cells at a time. Default: by the engine's CPUs and memory."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
+Baseline = Annotated[
+    Path | None, typer.Option("--baseline", metavar="RESULTS", help="Earlier results to compare with.")
+]

@@ -27,17 +27,14 @@ def run(
     refresh: Annotated[
         bool, typer.Option("--refresh", help="Also resolve versions and run setup again.")
     ] = False,
-    baseline: Annotated[
-        Path | None, typer.Option(metavar="RESULTS", help="Fail only on regressions against these results.")
-    ] = None,
+    baseline: options.Baseline = None,
 ) -> None:
     """Build the cells of the matrix, each in a fresh container."""
     from cudamatrix.model.results import Run
     from cudamatrix.plan import cells, load, shards
-    from cudamatrix.report.files import write_reports
     from cudamatrix.report.progress import terminal_progress
-    from cudamatrix.report.terminal import print_results
-    from cudamatrix.results import diff, store, verdict
+    from cudamatrix.results import store
+    from cudamatrix.runner.publish import publish
     from cudamatrix.runner.run import run as run_cells
     from cudamatrix.runner.session import Options
 
@@ -59,8 +56,5 @@ def run(
         results = run_cells(
             matrix, chosen, out, Options(fidelity.value, jobs, not no_cache, refresh), about, progress
         )
-    changes = diff.diff(before, results) if before else None
     store.write(results, out)
-    write_reports(results, out, changes)
-    print_results(results, out, changes)
-    raise typer.Exit(verdict.exit_code(results, changes))
+    raise typer.Exit(publish(results, out, before))

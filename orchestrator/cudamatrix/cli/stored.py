@@ -1,4 +1,4 @@
-"""The commands that work on stored results, and the one that sets up CI to store them."""
+"""The commands that work on stored results."""
 
 from __future__ import annotations
 
@@ -13,9 +13,6 @@ from cudamatrix.cli import options
 app = typer.Typer()
 
 Stored = Annotated[Path, typer.Argument(help="A results.json, or its folder.")]
-Baseline = Annotated[
-    Path | None, typer.Option("--baseline", metavar="RESULTS", help="Earlier results to compare with.")
-]
 
 
 @app.command("diff")
@@ -36,42 +33,32 @@ def compare(old: Stored, new: Stored, as_json: options.Json = False) -> None:
 def merge_shards(
     shards: Annotated[list[Path], typer.Argument(metavar="DIR...", help="The folder of every shard.")],
     out: Annotated[Path, typer.Option("--out", metavar="DIR", help="Where the whole run goes.")],
-    baseline: Baseline = None,
+    baseline: options.Baseline = None,
 ) -> None:
     """Join the shards of a run, and exit as that run would."""
-    from cudamatrix.report.files import write_reports
-    from cudamatrix.report.terminal import print_results
     from cudamatrix.results import store
-    from cudamatrix.results.diff import diff
     from cudamatrix.results.merge import merge
-    from cudamatrix.results.verdict import exit_code
+    from cudamatrix.runner.publish import publish
 
-    old = store.read(baseline) if baseline else None
-    results = merge(shards, out)
-    changed = diff(old, results) if old else None
-    write_reports(results, out, changed)
-    print_results(results, out, changed)
-    raise typer.Exit(exit_code(results, changed))
+    old = store.read(baseline) if baseline else None  # before the merge, which may replace it
+    raise typer.Exit(publish(merge(shards, out), out, old))
 
 
 @app.command()
 def report(
     results: Stored,
-    baseline: Baseline = None,
+    baseline: options.Baseline = None,
     out: Annotated[
         Path | None, typer.Option("--out", metavar="DIR", help="Where to. Default: beside the results.")
     ] = None,
 ) -> None:
     """Write report.html, junit.xml and summary.md again, and print the grid."""
-    from cudamatrix.report.files import write_reports
-    from cudamatrix.report.terminal import print_results
     from cudamatrix.results import store
-    from cudamatrix.results.diff import diff
+    from cudamatrix.runner.publish import publish
 
-    stored, folder = store.read(results), store.locate(results).parent
-    changed = diff(store.read(baseline), stored) if baseline else None
-    write_reports(stored, folder, changed, out)
-    print_results(stored, folder, changed, out)
+    publish(
+        store.read(results), store.locate(results).parent, store.read(baseline) if baseline else None, out
+    )
 
 
 @app.command()
@@ -81,20 +68,3 @@ def expect(results: Stored = Path(".cudamatrix")) -> None:
     from cudamatrix.results import store
 
     print(expect_rules(store.read(results).cells))
-
-
-@app.command()
-def ci(
-    file: options.File = options.MATRIX_FILE,
-    profile: options.Profile = None,
-    fidelity: options.Fidelity = options.FidelityChoice.assembled,
-) -> None:
-    """Write a nightly GitHub Actions workflow for the project here."""
-    from cudamatrix.plan.cells import plan
-    from cudamatrix.plan.load import load
-    from cudamatrix.scaffold.workflow import write_workflow
-
-    cells = plan(load(file), profile=profile, fidelity=fidelity.value).cells
-    print(
-        f"Wrote {write_workflow(file, profile, fidelity.value, cells)}. Commit it, and it runs every night."
-    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from cudamatrix.diagnose.log import Log, Passage, parse
+from cudamatrix.diagnose.log import ParsedLog, Passage, parse
 from cudamatrix.diagnose.rules import Case
 from cudamatrix.diagnose.symptoms import Symptom, find_symptoms
 from cudamatrix.model.cell import Stage
@@ -33,7 +33,7 @@ def explain(log: str, situation: Situation) -> Explanation:
     return Explanation(next(case.causes(unexplained)), "\n".join(tail) or ascii(log[:_WIDTH]) * bool(log))
 
 
-def _excerpt(log: Log, symptom: Symptom) -> str:
+def _excerpt(log: ParsedLog, symptom: Symptom) -> str:
     """The message, and after a single line the two that usually show the source or the outcome."""
     passage = symptom.passage
     lines = [line.rstrip() for line in log.lines[passage.first : max(passage.last, passage.first + 3)]]

@@ -48,16 +48,16 @@ class Passage:
 
 
 @dataclass(frozen=True)
-class Log:
+class ParsedLog:
     text: str
     lines: Sequence[str]
     passages: Sequence[Passage]
 
 
-def parse(raw: str) -> Log:
+def parse(raw: str) -> ParsedLog:
     text = clean(_condense(raw))
     lines = text.split("\n")
-    return Log(text, lines, tuple(_passages(lines)))
+    return ParsedLog(text, lines, tuple(_passages(lines)))
 
 
 def clean(raw: str) -> str:

@@ -15,7 +15,7 @@ import charset_normalizer
 from cudamatrix.catalogue.tables import rows
 from cudamatrix.diagnose.collected import Collected, Install, split_off
 from cudamatrix.diagnose.facts import Facts, read_fact, read_facts, values, without_misleading
-from cudamatrix.diagnose.log import Log, Passage, parse
+from cudamatrix.diagnose.log import ParsedLog, Passage, parse
 from cudamatrix.diagnose.patterns import table
 from cudamatrix.diagnose.rules import Case
 from cudamatrix.diagnose.symptoms import Symptom, find_symptoms
@@ -49,9 +49,7 @@ class Clues:
     other_toolkits: tuple[str, ...] = ()
     implied_env: Mapping[str, str] = field(default_factory=dict)
     gcc_limit: str | None = None
-    glibc: str | None = None
     gpu_arch: str | None = None
-    torch_cuda: str | None = None
 
 
 @dataclass(frozen=True)
@@ -127,11 +125,15 @@ def _fuller(logged: str | None, on_path: str | None) -> str | None:
 
 
 def _candidates(
-    log: Log, symptoms: Sequence[Symptom], facts: Facts, collected: Collected | None, install: Install | None
+    log: ParsedLog,
+    symptoms: Sequence[Symptom],
+    facts: Facts,
+    collected: Collected | None,
+    install: Install | None,
 ) -> Iterator[tuple[bool, Cause]]:
     """Each cause that a symptom allows, and whether it is that symptom's first."""
     fixes = rows("causes")
-    by_text = by_files = Situation(**asdict(facts))
+    by_text = by_files = Situation(facts.install, facts.toolkit, facts.os, facts.arch, facts.env)
     surveyed: set[str | None] = set()
     if collected and install:
         # A variable that leads to any toolkit is right, though the files of only one are weighed.
@@ -168,9 +170,7 @@ def _clues(
         other_toolkits=tuple(sorted(each for each in seen if each and each != facts.toolkit)),
         implied_env={name: value for name, value in implied_variables(text).items() if name not in facts.env},
         gcc_limit=read_fact("gcc_limit", text),
-        glibc=collected.machine.get("glibc") or read_fact("glibc", text),
         gpu_arch=next((each.missing for each in causes if each.id == "gpu-arch-unsupported"), None),
-        torch_cuda=read_fact("torch_cuda", text),
     )
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import accumulate, islice
 
-from cudamatrix.diagnose.log import Log, Passage
+from cudamatrix.diagnose.log import ParsedLog, Passage
 from cudamatrix.diagnose.patterns import expand, lower_case_word, pattern, table, word
 from cudamatrix.model.cell import Stage
 
@@ -49,7 +49,7 @@ class _Wording:
     missing: str | None
 
 
-def find_symptoms(log: Log) -> list[Symptom]:
+def find_symptoms(log: ParsedLog) -> list[Symptom]:
     """Fatal CUDA errors, then the first other error, then the CUDA warnings and remarks."""
     found = list(_search(_complaints(log.passages)))
     errors = [each for each in found if each.kind in _ANY_ERROR]

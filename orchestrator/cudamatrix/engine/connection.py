@@ -18,7 +18,7 @@ from docker.errors import APIError, DockerException, NotFound
 from docker.utils.utils import kwargs_from_env
 from urllib3.exceptions import HTTPError
 
-from cudamatrix.model.errors import CudamatrixError, EngineGone, Infrastructure, Lost
+from cudamatrix.model.errors import DISK_ADVICE, CudamatrixError, EngineGone, Infrastructure, Lost
 
 LABEL = "cudamatrix"
 OWNER = "cudamatrix.owner"
@@ -33,7 +33,7 @@ _START_IT = (
 
 
 @dataclass(frozen=True)
-class Facts:
+class Capacity:
     description: str
     is_podman: bool
     arch: str
@@ -55,7 +55,7 @@ class Engine:
         try:
             first = docker.APIClient(**self._settings, timeout=20)
             self._version = first.api_version
-            self.facts = _facts(first.version(), first.info())
+            self.capacity = _capacity(first.version(), first.info())
             first.close()
         except (DockerException, OSError) as error:
             denied = "Permission denied" in str(error)
@@ -96,7 +96,7 @@ class Engine:
 
 def refusal(action: str, message: str) -> Infrastructure:
     full = "no space left" in message.lower()
-    advice = "The engine's disk is full. `cudamatrix clean` frees what cudamatrix made." if full else ""
+    advice = DISK_ADVICE if full else ""
     return Infrastructure(f"cannot {action}: {message.strip()}", advice)
 
 
@@ -124,10 +124,10 @@ def _settings() -> dict[str, Any]:
     return {"base_url": "unix://" + next((path for path in sockets if Path(path).exists()), _DEFAULT_SOCKET)}
 
 
-def _facts(version: dict[str, Any], info: dict[str, Any]) -> Facts:
+def _capacity(version: dict[str, Any], info: dict[str, Any]) -> Capacity:
     podman = any("Podman" in component["Name"] for component in version.get("Components") or ())
     rootless = any("rootless" in option for option in info.get("SecurityOptions") or ())
-    return Facts(
+    return Capacity(
         description=f"{'rootless ' * rootless}{'Podman' if podman else 'Docker'} {version['Version']}",
         is_podman=podman,
         arch={"amd64": "x86_64", "arm64": "aarch64"}.get(version["Arch"], version["Arch"]),

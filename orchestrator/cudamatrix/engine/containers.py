@@ -56,7 +56,7 @@ class Container:
 
     def _destination(self, entry: tarball.Entry) -> str:
         """Docker refuses a link that leaves the destination. Podman sees only the volume that it is given."""
-        folders = self._writable if self.engine.facts.is_podman else ()
+        folders = self._writable if self.engine.capacity.is_podman else ()
         return next((folder for folder in folders if f"{entry.name}/".startswith(f"{folder}/")), "/")
 
     def _until_stopped(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
@@ -156,7 +156,7 @@ def _create(engine: Engine, spec: Spec) -> str:
         *(Mount(at, name, no_copy=True, labels=labels) for at, name in spec.writable.items()),
         *(Mount(at, None, no_copy=True, labels=labels) for at in spec.scratch),
     ]
-    memory = spec.memory if engine.facts.limits_memory else None
+    memory = spec.memory if engine.capacity.limits_memory else None
     with engine.calling("create a container") as api:
         host = api.create_host_config(
             mounts=mounts,
@@ -166,7 +166,7 @@ def _create(engine: Engine, spec: Spec) -> str:
             security_opt=["no-new-privileges"] if spec.confined else None,
             mem_limit=memory,
             memswap_limit=memory,
-            pids_limit=_PROCESSES if engine.facts.limits_processes else None,
+            pids_limit=_PROCESSES if engine.capacity.limits_processes else None,
         )
         created = api.create_container(
             spec.image,

@@ -11,11 +11,12 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from cudamatrix.catalogue import tables
+from cudamatrix.investigate import reported
 from cudamatrix.investigate.repro import Repro
 from cudamatrix.investigate.sweep import Sweep
 from cudamatrix.investigate.verify import Verification
 from cudamatrix.investigate.why import Why
-from cudamatrix.report.text import plain
+from cudamatrix.model.text import plain
 
 
 def why_text(why: Why) -> str:
@@ -55,10 +56,11 @@ def _reply(repro: Repro) -> str:
 
 
 def _render(macro: str, why: Why | None, *arguments: object) -> str:
-    windows = bool(why and tables.platform_of(why.id.split("/")[1]).system == "windows")
+    windows = bool(why and tables.platform_of(why.platform).system == "windows")
     templates = Environment(
         loader=FileSystemLoader(Path(__file__).parent), trim_blocks=True, undefined=StrictUndefined
     )
+    templates.filters["base"] = reported.base_of
     templates.globals["windows"] = windows
     templates.filters["export"] = _set_in_cmd if windows else _set_in_sh
     templates.filters["unset"] = partial(str.format, "set {}=" if windows else "unset {}")
@@ -68,9 +70,8 @@ def _render(macro: str, why: Why | None, *arguments: object) -> str:
 def _set_in_sh(name: str, value: str, before: str | None) -> str:
     """What the variable held stays the reader's own, when the fix only adds to it."""
     if before and name == "PATH":
-        added = [entry for entry in value.split(":") if entry not in before.split(":")] or value.split(":")[
-            :1
-        ]
+        entries = value.split(":")
+        added = [entry for entry in entries if entry not in before.split(":")] or entries[:1]
         return f'export PATH={shlex.quote(":".join(added))}:"$PATH"'
     if before and value.startswith((f"{before}:", f"{before} ")):
         return f'export {name}="${name}"{shlex.quote(value.removeprefix(before))}'

@@ -14,6 +14,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from cudamatrix.engine.containers import Container
 from cudamatrix.execute.cell import Share, workdir
 from cudamatrix.execute.environment import environment
+from cudamatrix.investigate import trials
 from cudamatrix.model.errors import BadInput, Infrastructure
 from cudamatrix.model.folder import MARKER
 from cudamatrix.model.job import Job
@@ -30,6 +31,7 @@ def require_vacant(out: Path) -> None:
 
 def export(opened: Session, job: Job, out: Path) -> None:
     """`out` appears whole or not at all."""
+    job = trials.prepared(opened, job)
     recipe, log = opened.recipe(job), Log()
     site = opened.shop.builder.site(recipe)
     # A cell with nothing to build leaves the links, the loader's cache and the source in place.
@@ -75,6 +77,7 @@ def _dockerfile(job: Job, env: dict[str, str], archives: list[tuple[str, str]]) 
     templates.filters["exec_form"] = lambda command: json.dumps([*prefix, "/bin/sh", "-c", command])
     return templates.get_template("export.Dockerfile.j2").render(
         id=job.cell.id,
+        network=job.build.network,
         archives=archives,
         env={name: value for name, value in env.items() if f"{name}={value}" not in broken},
         workdir=workdir(job),

@@ -14,7 +14,8 @@ from cudamatrix.model.results import Result
 from cudamatrix.runner.outcome import UNCACHEABLE
 from cudamatrix.runner.session import Finished, Session
 
-_HINTS = ("none", "path", "cuda-home", "cuda-path", "toolkit-root", "library-path")
+_ONE_VARIABLE = ("path", "cuda-home", "cuda-path", "toolkit-root")
+_HINTS = ("none", *_ONE_VARIABLE, "library-path")  # nobody would advise setting all that NVIDIA's image does
 _ROUNDS = 4  # mending one failure often uncovers the next
 _TRIALS_A_ROUND = 16
 
@@ -86,7 +87,7 @@ def _additions(failed: Finished) -> Iterator[Job]:
             hints[name] = f"{before}{joint}{value}" if before and joint else value
         yield replace(job, hints=hints)
     if job.hints:
-        yield from (replace(job, hints={**job.hints, **tables.hints()[name]}) for name in _HINTS[1:-1])
+        yield from (replace(job, hints={**job.hints, **tables.hints()[name]}) for name in _ONE_VARIABLE)
 
 
 def _pared(opened: Session, original: Job, passed: Finished) -> Finished:

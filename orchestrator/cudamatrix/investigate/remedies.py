@@ -33,9 +33,8 @@ def remedies(result: Result, files: Sequence[str], spell: Callable[[str], str]) 
             continue
         globs = [glob.format(missing=escape(missing)) for glob in row["file"]]
         # A stub links as well as the real library does, and is the wrong one to recommend.
-        for path in sorted(_named(globs, files), key=lambda path: ("/stubs/" in path, len(path)))[
-            :_MOST_PLACES
-        ]:
+        paths = sorted(_named(globs, files), key=lambda path: ("/stubs/" in path, len(path)))
+        for path in paths[:_MOST_PLACES]:
             places = {
                 "file": path,
                 "folder": path.rpartition("/")[0],

@@ -29,6 +29,7 @@ _OF_CUDA = re.compile(r"cuda|nvidia|^/usr(/local)?(/include|/lib[\w/-]*)?/?$", r
 _VALUE = re.compile(r"[0-9][0-9a-z.+-]{0,15}", re.ASCII)
 _USUAL = re.compile(r"/usr/local/cuda(-[\d.]+)?(?![\w.-])")
 _LONGEST = 1000
+_LABEL = "reported"
 
 
 def own_root(root: str | None) -> str | None:
@@ -71,3 +72,21 @@ def _entries(name: str, value: str, root: str | None) -> list[str]:
 def _is_plain(entry: str) -> bool:
     path = re.sub(r"^\{root\}", "/cuda", entry).replace("\\", "/") if entry.startswith("{root}") else entry
     return bool(_PATH.fullmatch(path) and _OF_CUDA.search(path))
+
+
+def toolkit_label(name: str) -> str:
+    """For a toolkit that was changed to be like the reporter's."""
+    return f"{name}+{_LABEL}"
+
+
+def base_of(label: str) -> str:
+    return label.removesuffix(f"+{_LABEL}")
+
+
+def hints_label(guess: str) -> str:
+    """For built-in hints with the reporter's variables over them."""
+    return _LABEL if guess == "none" else f"{_LABEL}+{guess}"
+
+
+def guess_of(label: str) -> str:
+    return "none" if label == _LABEL else label.removeprefix(f"{_LABEL}+")

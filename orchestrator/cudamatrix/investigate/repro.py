@@ -11,8 +11,8 @@ import tomli_w
 
 from cudamatrix.catalogue import tables
 from cudamatrix.diagnose.report import Diagnosis
+from cudamatrix.investigate import reported, trials
 from cudamatrix.investigate import scene as scenes
-from cudamatrix.investigate import trials
 from cudamatrix.investigate.why import Why, explained
 from cudamatrix.model.cell import ABSENT, Cell
 from cudamatrix.model.errors import BadInput, EngineGone, Infrastructure
@@ -60,8 +60,11 @@ def repro(opened: Session, diagnosis: Diagnosis, planned: Sequence[Cell], select
         raise BadInput("no selected cell is on a machine like the reporter's")
     if not same and (error := next((each for each in results if each.outcome == "error"), None)):
         raise Infrastructure(f"{error.id}: {error.reason}")  # that cell might have been the one
-    if same and (guess := _guess(same[0].job)):
-        scene.assumed.append("no CUDA variable is set" if guess == "none" else f"the hints {guess} are set")
+    if same:
+        guess = reported.guess_of(same[0].job.cell.hints)
+        scene.assumed.append(
+            "no other CUDA variable is set" if guess == "none" else f"the hints {guess} are set"
+        )
     failed = any(each.outcome == "fail" for each in results)
     verdict: Verdict = "reproduced" if same else "different-failure" if failed else "not-reproduced"
     why, shown = _best_explained(opened, same)
@@ -101,15 +104,10 @@ def _staged(
 def _is_selected(job: Job, selection: Selection) -> bool:
     cell = job.cell
     return (
-        matches(selection.toolkit or None, cell.toolkit.removesuffix("+reported"), job.toolkit.release)
+        matches(selection.toolkit or None, reported.base_of(cell.toolkit), job.toolkit.release)
         and matches(selection.cmake or None, cell.cmake, None if cell.cmake == ABSENT else cell.cmake)
-        and matches(selection.hints or None, _guess(job) or "none")
+        and matches(selection.hints or None, reported.guess_of(cell.hints))
     )
-
-
-def _guess(job: Job) -> str:
-    """The built-in hints that were tried beside the report's own variables."""
-    return job.cell.hints.removeprefix("reported").lstrip("+")
 
 
 def _is_same(opened: Session, result: Result, diagnosis: Diagnosis) -> bool:
@@ -125,9 +123,10 @@ def _is_same(opened: Session, result: Result, diagnosis: Diagnosis) -> bool:
 
 def _best_explained(opened: Session, same: Sequence[Finished]) -> tuple[Why | None, Finished | None]:
     first: tuple[Why | None, Finished | None] = None, None
-    for finished in list({each.result.build: each for each in reversed(same)}.values())[::-1][
-        :_MOST_EXPLAINED
-    ]:
+    by_build: dict[str, Finished] = {}
+    for each in same:
+        by_build.setdefault(each.result.build, each)
+    for finished in list(by_build.values())[:_MOST_EXPLAINED]:
         why = explained(opened, finished)
         if why.fixes:
             return why, finished
@@ -138,15 +137,15 @@ def _best_explained(opened: Session, same: Sequence[Finished]) -> tuple[Why | No
 def _tables(finished: Finished) -> str | None:
     job, toolkit = finished.job, finished.job.toolkit
     written: dict[str, dict[str, object]] = {}
-    if toolkit.name.endswith("+reported"):
+    if toolkit.name != reported.base_of(toolkit.name):
         beside = [each.name for each in toolkit.beside]
         keys = {
-            "base": toolkit.name.removesuffix("+reported"),
+            "base": reported.base_of(toolkit.name),
             "root": toolkit.root,
             "without": toolkit.without,
             "beside": beside,
         }
         written["toolkit"] = {toolkit.name: {key: value for key, value in keys.items() if value}}
-    if job.cell.hints.startswith("reported"):
+    if job.cell.hints not in tables.hints():
         written["hints"] = {job.cell.hints: {"env": dict(job.hints)}}
     return tomli_w.dumps(written) or None

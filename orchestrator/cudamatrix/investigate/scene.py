@@ -60,7 +60,7 @@ def stage(
     scene.unmatched += [f"{name}: not set, since it is no plain CUDA path or value" for name in refused]
     for guess in _GUESSES:
         hints = {**tables.hints()[guess], **stated}
-        label = guess if not stated else "reported" if guess == "none" else f"reported+{guess}"
+        label = reported.hints_label(guess) if stated else guess
         jobs = [
             trials.checked(
                 Job(Cell(each, name, "", version, label), _compiled_by(build, compiler), toolkit, hints),
@@ -172,7 +172,7 @@ def _distance(series: str, wanted: str) -> list[int]:
 def _as_reported(toolkit: Toolkit, diagnosis: Diagnosis, runfiles: Sequence[str], scene: Scene) -> Toolkit:
     row, missing, clues = _row(diagnosis), diagnosis.causes[0].missing or "", diagnosis.clues
     changes: dict[str, Any] = {}
-    if toolkit.kind in ("package", "runfile") and (root := reported.own_root(clues.root)):
+    if toolkit.is_from_nvidia and (root := reported.own_root(clues.root)):
         changes["root"] = root
     if "without" in row and toolkit.kind != "distro":
         by_glob = [names for glob, names in row.get("without_for", {}).items() if matches(glob, missing)]
@@ -185,4 +185,4 @@ def _as_reported(toolkit: Toolkit, diagnosis: Diagnosis, runfiles: Sequence[str]
         )
         changes["beside"] = (Toolkit(f"runfile-{other}", "runfile", availability.versions("runfile")[other]),)
         scene.assumed.append(f"runfile-{other} is installed too")
-    return replace(toolkit, name=f"{toolkit.name}+reported", **changes) if changes else toolkit
+    return replace(toolkit, name=reported.toolkit_label(toolkit.name), **changes) if changes else toolkit

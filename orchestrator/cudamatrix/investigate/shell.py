@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from cudamatrix.engine.terminal import interact
 from cudamatrix.execute.cell import workdir
-from cudamatrix.model.errors import Infrastructure, SetupFailed
+from cudamatrix.model.errors import Infrastructure
 from cudamatrix.model.job import Job
 from cudamatrix.model.recipe import CELL
 from cudamatrix.observe.trace import Trace
@@ -15,23 +14,9 @@ from cudamatrix.runner.schedule import shares
 from cudamatrix.runner.session import Session
 
 
-def prepared(opened: Session, job: Job) -> Job:
-    """Makes what the cell needs. If `setup` fails, its commands are where the build stops."""
-    try:
-        opened.shop.builder.site(opened.recipe(job))
-    except SetupFailed:
-        if not job.build.setup:
-            raise
-        build = job.build.model_copy(
-            update={"setup": [], "run": job.build.setup, "check": [], "network": True}
-        )
-        return prepared(opened, replace(job, build=build, hints={}))
-    return job
-
-
 def shell(opened: Session, job: Job, show: Callable[[bytes], None]) -> int:
     trace = Trace(())
-    (share,) = shares(opened.shop.engine.facts, 1, 1)
+    (share,) = shares(opened.shop.engine.capacity, 1, 1)
     with opened.container(job, share, hold=True) as container:
         with container.started(job.build.timeout) as output:
             for out, records in output:

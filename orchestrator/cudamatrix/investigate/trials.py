@@ -9,10 +9,11 @@ from dataclasses import replace
 from cudamatrix.catalogue import availability, tables
 from cudamatrix.model.cell import ABSENT, Toolkit
 from cudamatrix.model.digest import digest
-from cudamatrix.model.errors import BadInput, Infrastructure
+from cudamatrix.model.errors import BadInput, Infrastructure, SetupFailed
 from cudamatrix.model.job import Job
 from cudamatrix.model.matrix import Matrix
 from cudamatrix.model.progress import Progress
+from cudamatrix.model.text import plain
 from cudamatrix.plan.cells import cell_from_id
 from cudamatrix.runner.session import Finished, Options, Session, job_of, session
 from cudamatrix.runner.workshop import cache_folder
@@ -32,6 +33,20 @@ def named_job(matrix: Matrix, id: str, options: Options) -> Job:
     if cell.skip:
         raise BadInput(f"the cell {id} cannot exist: {cell.skip}")
     return job_of(matrix, cell)
+
+
+def prepared(opened: Session, job: Job) -> Job:
+    """Makes what the cell needs. If `setup` fails, its commands are where the build stops."""
+    try:
+        opened.shop.builder.site(opened.recipe(job))
+    except SetupFailed as error:
+        if not job.build.setup:
+            raise BadInput(f"{error.message}:\n{plain(error.output[-1000:])}") from None
+        build = job.build.model_copy(
+            update={"setup": [], "run": job.build.setup, "check": [], "network": True}
+        )
+        return prepared(opened, replace(job, build=build, hints={}))
+    return job
 
 
 def tried(opened: Session, jobs: Sequence[Job]) -> list[Finished]:
@@ -58,8 +73,8 @@ def with_cmake(job: Job, version: str) -> Job:
 def with_series(job: Job, version: str, options: Options) -> Job:
     """The same kind of install, of another version."""
     toolkit = job.toolkit
-    plain = toolkit == Toolkit(toolkit.name, toolkit.kind, toolkit.release)
-    name = f"{toolkit.kind}-{version}" if plain else f"{toolkit.name}+{version}"
+    unchanged = toolkit == Toolkit(toolkit.name, toolkit.kind, toolkit.release)
+    name = f"{toolkit.kind}-{version}" if unchanged else f"{toolkit.name}+{version}"
     release = availability.versions(toolkit.kind)[version]
     return checked(replace(job, toolkit=replace(toolkit, name=name, release=release, sha256=None)), options)
 

@@ -55,7 +55,7 @@ def subject(file: Path, name: str, platform: str, *, optional: bool) -> tuple[Ma
 
 
 def _require_both(toolkit: Toolkit, platform: str) -> None:
-    if toolkit.kind not in ("package", "runfile"):
+    if not toolkit.is_from_nvidia:
         raise BadInput(
             f"{toolkit.name} is never assembled", "Only package and runfile come in both fidelities."
         )
@@ -71,7 +71,7 @@ def verify(opened: Session, toolkit: Toolkit, platform: str) -> Verification:
     vendor, assembled = (
         _described(opened, each, platform, fidelity) for fidelity, each in _both(toolkit).items()
     )
-    root = toolkit.root or f"/usr/local/cuda-{toolkit.series}"
+    root = toolkit.folder
     rows = [tables.components()[name] for name in availability.components_of(toolkit, ())]
     return Verification(toolkit.name, platform, *compare(assembled, vendor, root, rows))
 
@@ -114,7 +114,7 @@ def _both(toolkit: Toolkit) -> dict[Fidelity, Toolkit]:
 def _described(opened: Session, toolkit: Toolkit, platform: str, fidelity: Fidelity) -> dict[str, str]:
     builder, engine = opened.shop.builder, opened.shop.engine
     (install,) = opened.recipes.installs(toolkit, platform, (), fidelity)
-    native = platforms.native(engine.facts.arch).name
+    native = platforms.native(engine.capacity.arch).name
     mounts = builder.volumes([*install.trees, tracer(native)])
     command = ["/bin/sh", f"{CELL}/describe.sh", install.folders[0], str(install.system)]
     listing, errors = Log(), Log()

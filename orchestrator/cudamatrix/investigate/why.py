@@ -9,9 +9,11 @@ from cudamatrix.catalogue import tables
 from cudamatrix.investigate import trials
 from cudamatrix.investigate.fixes import Fix, find_fixes, find_upgrades
 from cudamatrix.investigate.remedies import whereabouts
+from cudamatrix.model.cell import AXES
 from cudamatrix.model.job import Job
 from cudamatrix.runner.session import Finished, Session
 
+_COPIED = {"id", *AXES[1:], "outcome", "stage", "cause", "excerpt", "reason", "missing"}
 _NOT_HINTS = (
     "PATH",
     "LANG",
@@ -22,6 +24,10 @@ _NOT_HINTS = (
 @dataclass(frozen=True)
 class Why:
     id: str
+    platform: str
+    toolkit: str
+    cmake: str
+    hints: str
     outcome: str
     log: str
     stage: str | None = None
@@ -44,7 +50,7 @@ def why(opened: Session, job: Job) -> Why:
 
 def explained(opened: Session, finished: Finished) -> Why:
     result, situation = finished.result, finished.situation()
-    answer = Why(result.id, result.outcome, str(opened.out / str(result.log)), reason=result.reason)
+    answer = Why(**result.model_dump(include=_COPIED), log=str(opened.out / str(result.log)))
     if result.outcome == "pass":
         needs = _needs(opened, finished.job)
         return replace(answer, needs=needs, env={name: situation.env[name] for name in needs})
@@ -55,7 +61,6 @@ def explained(opened: Session, finished: Finished) -> Why:
     fixes = find_fixes(opened, finished)
     return replace(
         answer,
-        **result.model_dump(include={"stage", "cause", "excerpt", "missing"}),
         searched=[*dict.fromkeys(spell(_folder(path, result.missing)) for path in searched)],
         located=[*map(spell, whereabouts(result.missing, situation.files or ()))],
         fixes=fixes,

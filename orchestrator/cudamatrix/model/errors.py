@@ -25,6 +25,9 @@ class Infrastructure(CudamatrixError):
     """The engine, a download or the disk failed. Never the project's fault."""
 
 
+DISK_ADVICE = "The engine's disk is full. `cudamatrix clean` frees what cudamatrix made."
+
+
 class EngineGone(Infrastructure):
     """The engine does not answer."""
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from cudamatrix.model.errors import Infrastructure
 
 MARKER = ".cudamatrix-out"  # a folder that holds it is never part of a source copy
+_TOOLS_MARKERS = frozenset({MARKER, "pyvenv.cfg", "conda-meta", "meson-private", "CACHEDIR.TAG"})
 RESULTS = "results.json"
 
 
@@ -57,3 +58,9 @@ def _remove_abandoned(path: Path) -> None:
                 os.kill(int(partial.name.split(".")[-2]), 0)
             except ProcessLookupError:
                 partial.unlink(missing_ok=True)
+
+
+def is_generated(children: Collection[str]) -> bool:
+    """Whether a tool made the folder with these entries: an environment, a build folder, or our output."""
+    configured = "CMakeCache.txt" in children and "CMakeLists.txt" not in children
+    return configured or not _TOOLS_MARKERS.isdisjoint(children)

@@ -28,13 +28,14 @@ class Step:
     files: Files | None = None  # downloads when it is called; the entries are read later
     script: str | None = None
     arguments: tuple[str, ...] = ()
+    sourced: tuple[str, ...] = ()  # further scripts, which that one reads
     online: bool = False
     room: Callable[[], int] | None = None  # bytes that it needs on the engine's disk
     explain: Mapping[str, str] = field(default_factory=dict)  # pattern in its output -> advice
 
     @cached_property
     def key(self) -> str:
-        scripts = [self.script, "online.sh" if self.online else None]
+        scripts = [self.script, *self.sourced, "online.sh" if self.online else None]
         return digest(
             self.identity, [(IMAGES / "steps" / name).read_text("utf-8") for name in scripts if name]
         )
@@ -53,6 +54,12 @@ class Tree:
         return digest(self.step.key, self.folders)
 
 
+@dataclass(frozen=True)
+class Limits:
+    seconds: int
+    memory: int
+
+
 @dataclass(frozen=True, eq=False)
 class Layer:
     """One step on top of an image."""
@@ -60,7 +67,7 @@ class Layer:
     step: Step
     trees: tuple[Tree, ...] = ()
     sets_env: bool = False  # the script leaves the new image's environment in INPUT/environment
-    timeout: int | None = None  # only the project's own steps have one, and their failure is the project's
+    own: Limits | None = None  # set on the project's own steps, whose failure is the project's
 
 
 @dataclass(frozen=True, eq=False)

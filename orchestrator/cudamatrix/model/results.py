@@ -28,6 +28,10 @@ class Copy(Record):
 class Found(Copy):
     others: list[Copy] = []
 
+    @property
+    def copies(self) -> tuple[Copy, ...]:
+        return (self, *self.others)
+
 
 class Resolved(Record):
     toolkit: str | None = None

@@ -12,10 +12,8 @@ class Situation:
 
     install: str | None = None  # the kind
     toolkit: str | None = None
-    cmake: str | None = None
     os: str | None = None
     arch: str | None = None
-    gcc: str | None = None
     env: Mapping[str, str] = field(default_factory=dict)
     root: str | None = None
     files: tuple[str, ...] | None = None  # the install's headers, libraries, nvcc and .pc files

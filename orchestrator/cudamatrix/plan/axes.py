@@ -16,7 +16,7 @@ from cudamatrix.plan.mistakes import quoted, require
 from cudamatrix.plan.toolkits import toolkit_of
 
 
-class Grid(NamedTuple):
+class Product(NamedTuple):
     """One build's part of the matrix, before it is multiplied out. The fields are in the order of an id."""
 
     build: Sequence[str]
@@ -26,7 +26,7 @@ class Grid(NamedTuple):
     hints: Sequence[str]
 
 
-def grids(matrix: Matrix, profile: Profile | None) -> list[Grid]:
+def products(matrix: Matrix, profile: Profile | None) -> list[Product]:
     profile = profile or Profile.model_construct()
 
     def values(build: Build, axis: str, default: list[str]) -> list[str]:
@@ -34,7 +34,7 @@ def grids(matrix: Matrix, profile: Profile | None) -> list[Grid]:
         return next((each for each in given if each is not None), None) or default
 
     return [
-        Grid(
+        Product(
             [name],
             values(build, "platform", [tables.DEFAULT_PLATFORM]),
             values(build, "toolkit", []),

@@ -13,7 +13,7 @@ from cudamatrix.model.digest import digest
 from cudamatrix.model.errors import BadInput
 from cudamatrix.model.matrix import Matrix
 from cudamatrix.model.patterns import matches
-from cudamatrix.plan.axes import Grid, check_pattern, check_value, grids, is_image, version_of
+from cudamatrix.plan.axes import Product, check_pattern, check_value, is_image, products, version_of
 from cudamatrix.plan.mistakes import at, quoted, require, suggestion
 from cudamatrix.plan.pairwise import covering
 from cudamatrix.plan.toolkits import toolkit_of
@@ -49,7 +49,7 @@ def plan(
         with at("--profile"):
             require("profile", profile, matrix.tables.profile)
     chosen = None if profile is None else matrix.tables.profile[profile]
-    everything = list(_expand(matrix, grids(matrix, chosen), fidelity))
+    everything = list(_expand(matrix, products(matrix, chosen), fidelity))
     cells = selected = _select(matrix, everything, selection)
     if chosen and chosen.pairwise:
         kept = set(covering(everything))
@@ -84,26 +84,26 @@ def cell_from_id(matrix: Matrix, id: str, fidelity: Fidelity) -> Cell:
     return Cell(build, platform, toolkit, cmake, hints, skip)
 
 
-def _expand(matrix: Matrix, parts: Iterable[Grid], fidelity: Fidelity) -> Iterator[Cell]:
+def _expand(matrix: Matrix, parts: Iterable[Product], fidelity: Fidelity) -> Iterator[Cell]:
     obstacle, excluding = _obstacles(matrix, fidelity), _exclusions(matrix)
     reasons = [None, *(rule.reason for rule in matrix.tables.exclude)]
-    for grid in parts:
-        (build,) = grid.build
+    for part in parts:
+        (build,) = part.build
         compiler = matrix.tables.build[build].compiler
-        for (platform, toolkit), cmake in product(_installs(matrix, grid), grid.cmake):
+        for (platform, toolkit), cmake in product(_installs(matrix, part), part.cmake):
             impossible = obstacle(platform, toolkit, compiler, cmake != ABSENT)
             rules = excluding("build", build) & excluding("platform", platform)
             rules &= excluding("toolkit", toolkit) & excluding("cmake", cmake)
-            for hints in grid.hints:
+            for hints in part.hints:
                 matching = rules and rules & excluding("hints", hints)
                 first = (matching & -matching).bit_length()
                 yield Cell(build, platform, toolkit, cmake, hints, reasons[first] or impossible)
 
 
-def _installs(matrix: Matrix, grid: Grid) -> list[tuple[str, str]]:
-    images = [toolkit for toolkit in grid.toolkit if is_image(matrix, toolkit)]
-    others = [toolkit for toolkit in grid.toolkit if not is_image(matrix, toolkit)]
-    return [*product(grid.platform, others), *product([ABSENT], images)]
+def _installs(matrix: Matrix, part: Product) -> list[tuple[str, str]]:
+    images = [toolkit for toolkit in part.toolkit if is_image(matrix, toolkit)]
+    others = [toolkit for toolkit in part.toolkit if not is_image(matrix, toolkit)]
+    return [*product(part.platform, others), *product([ABSENT], images)]
 
 
 def _obstacles(matrix: Matrix, fidelity: Fidelity) -> Callable[[str, str, str, bool], str | None]:

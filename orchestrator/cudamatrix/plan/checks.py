@@ -11,7 +11,7 @@ from cudamatrix.model.cell import ABSENT, AXES
 from cudamatrix.model.errors import BadInput
 from cudamatrix.model.matrix import Axes, Expect, Matrix, Profile, When
 from cudamatrix.model.patterns import listed, matches
-from cudamatrix.plan.axes import Grid, check_pattern, check_value, grids, is_image
+from cudamatrix.plan.axes import Product, check_pattern, check_value, is_image, products
 from cudamatrix.plan.mistakes import at, nearest, quoted, require, suggestion
 from cudamatrix.plan.toolkits import toolkit_of
 
@@ -37,7 +37,7 @@ def _check_size(matrix: Matrix) -> None:
     profiles = {("profile", name): profile for name, profile in matrix.tables.profile.items()}
     for key, profile in [(("matrix",), None), *profiles.items()]:
         with at(*key):
-            sizes = accumulate(_size(matrix, grid) for grid in grids(matrix, profile))
+            sizes = accumulate(_size(matrix, part) for part in products(matrix, profile))
             if any(cells > MOST_CELLS for cells in sizes):
                 raise BadInput(
                     f"makes more cells than the limit of {MOST_CELLS:,}",
@@ -45,9 +45,9 @@ def _check_size(matrix: Matrix) -> None:
                 )
 
 
-def _size(matrix: Matrix, grid: Grid) -> int:
-    installs = sum(1 if is_image(matrix, toolkit) else len(grid.platform) for toolkit in grid.toolkit)
-    return installs * len(grid.cmake) * len(grid.hints)
+def _size(matrix: Matrix, part: Product) -> int:
+    installs = sum(1 if is_image(matrix, toolkit) else len(part.platform) for toolkit in part.toolkit)
+    return installs * len(part.cmake) * len(part.hints)
 
 
 def _check_hints(matrix: Matrix) -> None:

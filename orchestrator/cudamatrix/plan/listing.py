@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator
-from functools import cache
 
 from cudamatrix.model.cell import AXES, Cell
+from cudamatrix.model.text import one_line
 
 
 def as_text(cells: Iterable[Cell]) -> Iterator[str]:
     for cell in cells:
-        yield f"{cell.id}\n" if cell.skip is None else f"{cell.id}  skip: {_one_line(cell.skip)}\n"
+        yield f"{cell.id}\n" if cell.skip is None else f"{cell.id}  skip: {one_line(cell.skip)}\n"
 
 
 def as_json(cells: Iterable[Cell]) -> Iterator[str]:
@@ -23,10 +23,3 @@ def as_json(cells: Iterable[Cell]) -> Iterator[str]:
             record["reason"] = cell.skip
         yield f"{',' if number else ''}\n  {json.dumps(record)}"
     yield "\n]\n"
-
-
-@cache
-def _one_line(reason: str) -> str:
-    return "".join(
-        letter if letter.isprintable() else repr(letter)[1:-1] for letter in " ".join(reason.split())
-    )

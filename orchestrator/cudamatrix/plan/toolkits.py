@@ -167,6 +167,6 @@ def _check_room(toolkit: Toolkit) -> None:
 
 
 def _folder(toolkit: Toolkit) -> PurePosixPath:
-    if toolkit.kind in ("package", "runfile"):
-        return PurePosixPath(toolkit.root or f"/usr/local/cuda-{toolkit.series}")
+    if toolkit.is_from_nvidia:
+        return PurePosixPath(toolkit.folder)
     return PurePosixPath(toolkit.root or f"{toolkit.kind}-{toolkit.series}")

@@ -17,7 +17,7 @@ from cudamatrix.engine.containers import Container, Spec
 from cudamatrix.engine.images import Image
 from cudamatrix.model import tarball
 from cudamatrix.model.errors import Infrastructure
-from cudamatrix.model.recipe import INPUT, Layer, Recipe, Site, Step, Tree
+from cudamatrix.model.recipe import INPUT, Recipe, Site, Step, Tree
 from cudamatrix.provision import host, platforms, probes, steps
 from cudamatrix.provision.depot import Depot
 
@@ -108,18 +108,15 @@ class Builder:
         if layer.step.room:
             _require_room(layer.step, steps.free_space(self._engine, parent.result().id))
         files = self._download(layer.step)
-        spec = Spec(parent.result().id, (), read_only=self.volumes(layer.trees), memory=self._memory(layer))
+        spec = Spec(parent.result().id, (), read_only=self.volumes(layer.trees))
         settings = self.settings(recipe.platform) if layer.step.online else None
         with (
             self._working,
             self._depot.progress.task(layer.step.title),
-            steps.carried_out(self._engine, layer.step, spec, files, settings, layer.timeout) as done,
+            steps.carried_out(self._engine, layer.step, spec, files, settings, layer.own) as done,
         ):
             done.commit(tag, _environment(done) if layer.sets_env else ())
         return images.get(self._engine, tag)
-
-    def _memory(self, layer: Layer) -> int | None:
-        return self._engine.facts.memory * 3 // 4 if layer.timeout else None
 
     def _tree(self, tree: Tree) -> Future[list[str]]:
         return self._once(tree.key, partial(self._make_tree, tree))

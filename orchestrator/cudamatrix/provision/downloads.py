@@ -24,6 +24,7 @@ from cudamatrix.model.progress import Progress
 
 T = TypeVar("T")
 
+BUNDLE_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
 TIMEOUT = 30.0  # seconds of silence that make a stall
 QUICK_TIMEOUT = 10.0
 FIRST_WAIT = 0.5
@@ -70,7 +71,7 @@ def login_of(url: str) -> tuple[str, str] | None:
 
 def request(method: str, url: str, **options: Any) -> requests.Response:
     """One try. An error status raises requests.HTTPError."""
-    bundles = (os.environ.get(name) for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"))
+    bundles = (os.environ.get(name) for name in BUNDLE_VARIABLES)
     try:
         usual = {"timeout": TIMEOUT, "verify": next(filter(None, bundles), True), "auth": login_of(url)}
         response = requests.request(method, url, **{**usual, **options})

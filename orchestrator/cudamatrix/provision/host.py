@@ -19,10 +19,9 @@ from cudamatrix.model.shipped import IMAGES
 from cudamatrix.model.tarball import Entry, entry_of
 from cudamatrix.provision import apt, pypi
 from cudamatrix.provision.depot import Depot
-from cudamatrix.provision.downloads import redacted
+from cudamatrix.provision.downloads import BUNDLE_VARIABLES, redacted
 
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
-_BUNDLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 # Not find-links or constraint: they name files that a container lacks.
 _PIP = ("index-url", "extra-index-url", "trusted-host", "proxy", "timeout", "default-timeout", "retries")
 _SECRETS = re.compile(r"://(?:[^/\s:@]*:)?([^/\s]{4,})@|\bpassword\s+(\S{4,})")
@@ -97,7 +96,12 @@ def _certificates(pip_cert: str | None) -> bytes:
     """All that any of the host's tools trust. Only certificates: such a file may also hold a key."""
     system = ssl.get_default_verify_paths().cafile or "/etc/ssl/certs/ca-certificates.crt"
     trusted: dict[bytes, None] = {}
-    for name in (pip_cert, *map(os.environ.get, _BUNDLES), system, requests.utils.DEFAULT_CA_BUNDLE_PATH):
+    for name in (
+        pip_cert,
+        *map(os.environ.get, BUNDLE_VARIABLES),
+        system,
+        requests.utils.DEFAULT_CA_BUNDLE_PATH,
+    ):
         with suppress(OSError):
             text = Path(name or "").expanduser().read_bytes()
             trusted |= dict.fromkeys(

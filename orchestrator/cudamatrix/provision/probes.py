@@ -21,7 +21,7 @@ _TRACE = {  # exit(ptrace(PTRACE_TRACEME))
 
 
 def require_tracing(engine: Engine, empty_image: str) -> None:
-    if not _succeeds(engine, empty_image, engine.facts.arch, _TRACE):
+    if not _succeeds(engine, empty_image, engine.capacity.arch, _TRACE):
         raise Infrastructure(
             "a container may not trace its own processes, so no build can be observed",
             "Use the engine's default seccomp profile, and `sysctl kernel.yama.ptrace_scope=1` or lower.",
@@ -31,7 +31,7 @@ def require_tracing(engine: Engine, empty_image: str) -> None:
 def require_cpu(engine: Engine, empty_image: Callable[[], str], platform: Platform) -> None:
     """Registering an emulator changes the whole host, so we only say how."""
     try:
-        if platform.arch == engine.facts.arch or _succeeds(engine, empty_image(), platform.arch, _EXIT):
+        if platform.arch == engine.capacity.arch or _succeeds(engine, empty_image(), platform.arch, _EXIT):
             return
     except Infrastructure as error:
         if "format error" not in error.message:  # how some engines refuse to start a foreign program

@@ -6,6 +6,7 @@ import configparser
 import os
 import re
 import sys
+from bisect import bisect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -106,9 +107,8 @@ def fetch_wheel(depot: Depot, project: str, version: str, platform: str) -> Path
 
 def nearest(wanted: Version, versions: list[Version]) -> str:
     """Advice for a version that is missing from `versions`, which are in order."""
-    near = [each for each in versions if each < wanted][-2:] + [each for each in versions if each > wanted][
-        :2
-    ]
+    at = bisect(versions, wanted)
+    near = [each for each in versions[max(at - 2, 0) : at + 2] if each != wanted]
     if not near:
         places = ", ".join(map(redacted, index_urls())) or "pip's find-links"
         return f"Nor has it any other version. Check the name, and pip's settings: they lead to {places}."

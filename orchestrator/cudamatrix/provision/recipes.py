@@ -19,7 +19,7 @@ from cudamatrix.model.cell import ABSENT, Fidelity, Toolkit
 from cudamatrix.model.errors import Infrastructure
 from cudamatrix.model.job import Job
 from cudamatrix.model.matrix import Build, Matrix
-from cudamatrix.model.recipe import CELL, INPUT, SOURCE, Install, Layer, Recipe, Step, Tree
+from cudamatrix.model.recipe import CELL, INPUT, SOURCE, Install, Layer, Limits, Recipe, Step, Tree
 from cudamatrix.model.shipped import IMAGES
 from cudamatrix.model.tarball import Entry
 from cudamatrix.provision import cmake, platforms, wine
@@ -49,7 +49,7 @@ class Recipes:
         self._matrix = matrix
         self._leave_out = leave_out
         self._known: dict[object, Any] = {}
-        self._native = platforms.native(engine.facts.arch)
+        self._native = platforms.native(engine.capacity.arch)
 
     def source(self, build: Build) -> Snapshot:
         key = repr((build.source, build.files, build.workdir))
@@ -144,11 +144,12 @@ class Recipes:
         return Tree(replace(step, script="source.sh", arguments=history), (SOURCE,), self._native.name)
 
     def _own_layers(self, build: Build, source: Tree) -> Iterator[Layer]:
+        memory = self._engine.capacity.memory * 3 // 4
         if packages := tuple(sorted(build.packages)):
             step = Step(
                 f"install {', '.join(packages)}", packages, None, "packages.sh", packages, online=True
             )
-            yield Layer(step, timeout=max(build.timeout, 1800))
+            yield Layer(step, own=Limits(max(build.timeout, 1800), memory))
         if build.setup:
             # What `setup` fetches changes with time. A new token, on --refresh, runs it again.
             token = self._depot.pinned(("setup", build.setup), lambda: secrets.token_hex(8))
@@ -158,7 +159,7 @@ class Recipes:
             step = Step(
                 "run setup", (arguments, env, token), lambda: files, "setup.sh", arguments, online=True
             )
-            yield Layer(step, trees=(source,), timeout=build.timeout)
+            yield Layer(step, trees=(source,), own=Limits(build.timeout, memory))
 
 
 @cache

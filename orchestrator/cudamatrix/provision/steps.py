@@ -10,9 +10,9 @@ from itertools import chain
 
 from cudamatrix.engine.connection import Engine
 from cudamatrix.engine.containers import Container, Spec, container
-from cudamatrix.model.errors import Infrastructure, SetupFailed
+from cudamatrix.model.errors import DISK_ADVICE, Infrastructure, SetupFailed
 from cudamatrix.model.log import Log
-from cudamatrix.model.recipe import INPUT, Step
+from cudamatrix.model.recipe import INPUT, Limits, Step
 from cudamatrix.model.shipped import IMAGES
 from cudamatrix.model.tarball import Entry
 from cudamatrix.provision.host import Settings
@@ -20,7 +20,7 @@ from cudamatrix.provision.host import Settings
 _REFUSED = 1  # the status of a script whose work, and not the network or the engine, was at fault
 _ENDING = 4000  # characters; a retry that succeeded long before explains nothing
 _NOT_THE_PROJECTS = {
-    "No space left on device": "The engine's disk is full. `cudamatrix clean` frees what cudamatrix made.",
+    "No space left on device": DISK_ADVICE,
     "Failed to (fetch|download)|Could not resolve|(NewConnection|NameResolution|Proxy|ReadTimeout)Error": (
         "`cudamatrix doctor` checks each download source."
     ),
@@ -34,25 +34,28 @@ def carried_out(
     spec: Spec,
     files: Iterable[Entry],
     settings: Settings | None,
-    timeout: int | None = None,
+    own: Limits | None = None,
 ) -> Iterator[Container]:
-    """Yields the stopped container. A step with a `timeout` is the project's own, and so is its failure."""
+    """Yields the stopped container. The failure of the project's `own` step is the project's."""
     spec = replace(
         spec,
         command=[f"{INPUT}/{step.script}", *step.arguments],
         scratch=[INPUT],
         network="host" if settings else "none",
+        memory=own.memory if own else None,
         confined=False,
     )
-    script = [Entry(f"{INPUT}/{step.script}", IMAGES / "steps" / step.script)] if step.script else []
+    script = [
+        Entry(f"{INPUT}/{name}", IMAGES / "steps" / name) for name in (step.script, *step.sourced) if name
+    ]
     with container(engine, spec) as made:
         made.put(chain(script, settings.files(INPUT) if settings else (), files))
         if step.script:
             log = Log()
-            exit = made.run(log.write, log.write, timeout)
+            exit = made.run(log.write, log.write, own.seconds if own else None)
             output = settings.scrub(log.text()) if settings else log.text()
             ours = any(re.search(pattern, output[-_ENDING:]) for pattern in _NOT_THE_PROJECTS)
-            if timeout and (exit.killed or (exit.status == _REFUSED and not ours)):
+            if own and (exit.killed or (exit.status == _REFUSED and not ours)):
                 raise SetupFailed(f"cannot {step.title}", output=output, cause=exit.killed)
             if exit.status:
                 raise failure(step.title, output, step.explain)

@@ -11,13 +11,11 @@ from functools import cache
 from cudamatrix.catalogue import tables
 from cudamatrix.model.errors import Infrastructure
 from cudamatrix.model.recipe import INPUT, Step
-from cudamatrix.model.shipped import IMAGES
 from cudamatrix.model.tarball import Entry
 from cudamatrix.provision import downloads
 from cudamatrix.provision.kinds.request import Request
 
 _ROOM = 4  # times the runfile's size: itself, its payload unpacked, and the install
-_COLLECT = Entry(f"{INPUT}/collect.sh", IMAGES / "steps" / "collect.sh")
 _RUNFILE_FAILURES = {
     r"libxml2\.so\.2": "The installer needs libxml2.so.2, which this platform's libxml2 no longer provides.",
     r"(?i)failed to verify gcc|unsupported compiler": "The installer refuses this platform's GCC.",
@@ -57,7 +55,7 @@ def runfile(request: Request, root: str, system: str) -> Step:
 
     def files() -> list[Entry]:
         _require_room(request, url, size())
-        return [Entry(f"{INPUT}/cuda.run", request.depot.download(url, sha256)), _COLLECT]
+        return [Entry(f"{INPUT}/cuda.run", request.depot.download(url, sha256))]
 
     return Step(
         f"install CUDA {request.release} with its runfile",
@@ -65,6 +63,7 @@ def runfile(request: Request, root: str, system: str) -> Step:
         files,
         "runfile.sh",
         (root, system, "own" if toolkit.root else "usual"),
+        sourced=("collect.sh",),
         online=True,
         room=lambda: _ROOM * size(),
         explain=_RUNFILE_FAILURES,
@@ -87,7 +86,7 @@ def packages(request: Request, root: str, system: str) -> Step:
     def files() -> list[Entry]:
         key = depot.download(toolkit.key or f"{url}/{platform.key['file']}", None)
         location = f"repository={shlex.quote(url)}\n".encode()  # not an argument: it may hold a login
-        return [Entry(f"{INPUT}/key", key), Entry(f"{INPUT}/repository.env", location), _COLLECT]
+        return [Entry(f"{INPUT}/key", key), Entry(f"{INPUT}/repository.env", location)]
 
     return Step(
         f"install CUDA {request.release} from NVIDIA's repository",
@@ -95,6 +94,7 @@ def packages(request: Request, root: str, system: str) -> Step:
         files,
         "repository.sh",
         (root, system, fingerprint, *wanted),
+        sourced=("collect.sh",),
         online=True,
         room=lambda: 2 * 10**9,
         explain=_REPOSITORY_FAILURES,

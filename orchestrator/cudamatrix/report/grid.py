@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from cudamatrix.model.cell import ABSENT
 from cudamatrix.model.order import natural
 from cudamatrix.model.results import Result
+from cudamatrix.model.text import one_line
 from cudamatrix.report.colour import STYLES, Paint
 from cudamatrix.report.order import axis_values
 from cudamatrix.report.status import CAVEATS, Status, caveats_of, grouped, status_of
-from cudamatrix.report.text import one_line
 
 WIDTH = 100
 _GAP = "  "

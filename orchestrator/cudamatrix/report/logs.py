@@ -8,8 +8,8 @@ from pathlib import Path
 
 from cudamatrix.model.folder import stored_file
 from cudamatrix.model.results import Result
+from cudamatrix.model.text import plain
 from cudamatrix.report.status import grouped, unexpected
-from cudamatrix.report.text import plain
 
 BUDGET = 8_000_000  # bytes of log in one report
 _LARGEST = (128_000, 16_000, 8_000)  # of an unexpected or changed cell, an expected failure, any other

@@ -15,10 +15,10 @@ from markupsafe import Markup
 from cudamatrix.model.cell import AXES
 from cudamatrix.model.diff import Change, Diff
 from cudamatrix.model.results import Result, Results
+from cudamatrix.model.text import count, listed, one_line, plain
 from cudamatrix.report import changes, rerun, status
 from cudamatrix.report.causes import Cause, cause_of
 from cudamatrix.report.order import axis_values
-from cudamatrix.report.text import count, listed, one_line, plain
 from cudamatrix.report.used import files_used, toolkits_used
 
 _ASSETS = Path(__file__).with_name("assets")
@@ -111,7 +111,7 @@ def _data(
 
 
 def _fields(cell: Result, change: Change | None) -> dict[str, str | None]:
-    copies = ((name, copy) for name, found in cell.found.items() for copy in (found, *found.others))
+    copies = ((name, copy) for name, found in cell.found.items() for copy in found.copies)
     return {axis: getattr(cell, axis) for axis in AXES} | {
         "status": status.status_of(cell).name,
         "description": status.describe(cell),

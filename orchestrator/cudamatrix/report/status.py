@@ -9,7 +9,8 @@ from typing import TypeVar
 
 from cudamatrix.model.diff import Diff
 from cudamatrix.model.results import Result, Results
-from cudamatrix.report.text import count
+from cudamatrix.model.text import count
+from cudamatrix.model.verdict import exit_code
 
 _Item = TypeVar("_Item")
 _Key = TypeVar("_Key", bound=Hashable)
@@ -78,9 +79,7 @@ def headline(results: Results, diff: Diff | None) -> str:
 
 
 def is_good(results: Results, diff: Diff | None) -> bool:
-    if results.run.interrupted or any(cell.outcome == "error" for cell in results.cells):
-        return False
-    return not (diff.regressions if diff else any(map(unexpected, results.cells)))
+    return exit_code(results, diff) == 0
 
 
 def totals(results: Results) -> str:

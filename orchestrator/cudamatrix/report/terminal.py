@@ -10,6 +10,7 @@ from pathlib import Path
 from cudamatrix.model.diff import Diff
 from cudamatrix.model.folder import stored_file
 from cudamatrix.model.results import Result, Results, Run
+from cudamatrix.model.text import count, listed, one_line, plain
 from cudamatrix.report import changes
 from cudamatrix.report.colour import STYLES, Paint, painter
 from cudamatrix.report.grid import WIDTH, grid
@@ -24,7 +25,6 @@ from cudamatrix.report.status import (
     totals,
     unexpected,
 )
-from cudamatrix.report.text import count, listed, one_line, plain
 from cudamatrix.report.used import files_used, toolkits_used
 
 _NAMED = 5  # the cells that are named in a group which shares one reason

@@ -20,14 +20,12 @@ def files_used(cells: Sequence[Result]) -> dict[str, dict[str, list[str]]]:
 
 
 def toolkits_used(cell: Result) -> list[str]:
-    copies = (copy for found in cell.found.values() for copy in (found, *found.others))
+    copies = (copy for found in cell.found.values() for copy in found.copies)
     return sorted({copy.toolkit for copy in copies if copy.toolkit})
 
 
 def _by_folder(cells: Sequence[Result]) -> dict[str, list[str]]:
-    paths = {
-        copy.realpath for cell in cells for found in cell.found.values() for copy in (found, *found.others)
-    }
+    paths = {copy.realpath for cell in cells for found in cell.found.values() for copy in found.copies}
     folders = defaultdict(list)
     for folder, name in sorted(map(posixpath.split, (path.replace("\\", "/") for path in paths))):
         folders[folder].append(name)

@@ -40,7 +40,7 @@ class Draft:
 
 
 @dataclass(frozen=True)
-class Entry:
+class Stored:
     path: Path
 
     @contextmanager
@@ -74,10 +74,10 @@ class Cache:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def entry(self, key: str) -> Entry:
-        return Entry(self._folder / f"{key}.zip")
+    def entry(self, key: str) -> Stored:
+        return Stored(self._folder / f"{key}.zip")
 
-    def keep(self, key: str, entry: Entry) -> Entry:
+    def keep(self, key: str, entry: Stored) -> Stored:
         self._folder.mkdir(exist_ok=True)
         os.replace(entry.path, self.entry(key).path)
         return self.entry(key)

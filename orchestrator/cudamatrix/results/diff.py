@@ -79,13 +79,13 @@ def _compare_files(old: Result, new: Result) -> Change | None:
 
 def _places(found: Found) -> set[tuple[str | None, str]]:
     """Where a file came from, less whatever a patch release of the same install changes."""
-    return {(copy.toolkit, _PATCH.sub(r"\1\2", copy.realpath)) for copy in (found, *found.others)}
+    return {(copy.toolkit, _PATCH.sub(r"\1\2", copy.realpath)) for copy in found.copies}
 
 
 def _origin(found: Mapping[str, Found], name: str) -> str | None:
     if name not in found:
         return None
-    copies = (found[name], *found[name].others)
+    copies = found[name].copies
     return " and ".join(
         sorted(f"{copy.realpath} ({copy.toolkit or 'no toolkit'}, via {copy.via})" for copy in copies)
     )

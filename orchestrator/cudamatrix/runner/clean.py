@@ -60,7 +60,6 @@ def _cached() -> Iterator[Holding]:
 
 
 def _size(path: Path) -> int:
-    files = [os.path.join(parent, name) for parent, _, names in os.walk(path) for name in names] or [
-        str(path)
-    ]
+    inside = [os.path.join(parent, name) for parent, _, names in os.walk(path) for name in names]
+    files = inside or [str(path)]
     return sum(os.lstat(file).st_size for file in files if os.path.lexists(file))

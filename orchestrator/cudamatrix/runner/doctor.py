@@ -53,17 +53,17 @@ def checks() -> Iterator[Check]:
 
 
 def _engine(shop: Workshop) -> Iterator[Check]:
-    engine, facts = shop.engine, shop.engine.facts
-    size = f"{facts.cpus} CPUs, {facts.memory / 2**30:.0f} GiB"
-    yield Check("engine", "ok", f"{facts.description} at {redacted(engine.endpoint)}, {size}")
-    if not (facts.limits_memory and facts.limits_processes):
+    engine, capacity = shop.engine, shop.engine.capacity
+    size = f"{capacity.cpus} CPUs, {capacity.memory / 2**30:.0f} GiB"
+    yield Check("engine", "ok", f"{capacity.description} at {redacted(engine.endpoint)}, {size}")
+    if not (capacity.limits_memory and capacity.limits_processes):
         advice = "A rootless engine needs cgroup v2, with the memory and pids controllers delegated."
         yield Check("limits", "warning", "the engine cannot limit a cell's memory and processes", advice)
     yield _check("tracing", partial(_tracing, shop))
     yield _check("engine disk", partial(_engine_disk, shop))
     yield _check("registry", partial(_registry, shop), "warning")
     for platform in {row.arch: row for row in reversed(tables.platforms().values())}.values():
-        if platform.arch != facts.arch:
+        if platform.arch != capacity.arch:
             yield _check("emulator", partial(_emulator, shop, platform), "warning")
 
 
@@ -110,14 +110,14 @@ def _cache_disk() -> str:
 
 
 def _engine_disk(shop: Workshop) -> str:
-    image = images.find(shop.engine, platforms.tag(platforms.native(shop.engine.facts.arch).name))
+    image = images.find(shop.engine, platforms.tag(platforms.native(shop.engine.capacity.arch).name))
     if not image:
         return "not measured, until a first run has built an image to measure it from"
     return _room(steps.free_space(shop.engine, image.id), "for volumes", "Run `cudamatrix clean`.")
 
 
 def _registry(shop: Workshop) -> str:
-    image = platforms.native(shop.engine.facts.arch).image
+    image = platforms.native(shop.engine.capacity.arch).image
     try:
         images.ask_registry(shop.engine, image)
     except Infrastructure as error:

@@ -6,10 +6,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from cudamatrix.catalogue import availability, tables
+from cudamatrix.catalogue import tables
 from cudamatrix.engine.containers import Exit
 from cudamatrix.model.cell import AXES
-from cudamatrix.model.errors import Infrastructure, SetupFailed
+from cudamatrix.model.errors import DISK_ADVICE, Infrastructure, SetupFailed
 from cudamatrix.model.job import Job
 from cudamatrix.model.recipe import Recipe
 from cudamatrix.model.results import Outcome, Resolved, Result
@@ -38,7 +38,6 @@ def bare(
 
 def situation_of(job: Job, recipe: Recipe, env: Mapping[str, str], trace: Trace) -> Situation:
     install, platform = recipe.installs[0], tables.platforms().get(job.cell.platform)
-    gcc = platform and availability.compiler_for(platform, job.toolkit, job.build.compiler)
     systems = [each.system for each in recipe.installs if each.system]
     files = (
         next((path.removeprefix(at) for at in systems if path.startswith(at)), path) for path in trace.files
@@ -51,10 +50,8 @@ def situation_of(job: Job, recipe: Recipe, env: Mapping[str, str], trace: Trace)
     return Situation(
         install=install.kind if platform else None,
         toolkit=job.toolkit.series or None,
-        cmake=recipe.cmake,
         os=("windows" if platform.system == "windows" else platform.name) if platform else None,
         arch=platform.arch if platform else None,
-        gcc=str(gcc) if gcc else None,
         env=dict(env),
         root=spell(install.root),
         files=tuple(map(spell, files)),
@@ -77,7 +74,7 @@ def of_container(known: Result, job: Job, exit: Exit, trace: Trace, log: str, si
     if exit.status == 0:
         return known.model_copy(update={**seen, "outcome": "pass"})
     if "No space left on device" in log:
-        raise Infrastructure("the engine's disk is full", "`cudamatrix clean` frees what cudamatrix made.")
+        raise Infrastructure("the build ran out of space", DISK_ADVICE)
     if reason := next((why for pattern, why in platform.cannot.items() if re.search(pattern, log)), None):
         return known.model_copy(update={"outcome": "skip", "reason": reason})
     phase, number = trace.command or ("run", 0)

@@ -43,7 +43,7 @@ def run(
             "started": started.isoformat(timespec="seconds"),
             "seconds": round(time.monotonic() - clock, 2),
             "interrupted": len(done) < len(cells),
-            "engine": f"{opened.shop.engine.facts.description} at {redacted(opened.shop.engine.endpoint)}",
+            "engine": f"{opened.shop.engine.capacity.description} at {redacted(opened.shop.engine.endpoint)}",
             "sources": {
                 name: opened.recipes.source(matrix.tables.build[name]).digest
                 for name in sorted({each.build for each in ran})

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
-from cudamatrix.engine.connection import Facts
+from cudamatrix.engine.connection import Capacity
 from cudamatrix.execute.cell import Share
 
 T = TypeVar("T")
@@ -16,7 +16,7 @@ _GIB = 1 << 30
 _MEMORY_PER_CELL = 2 * _GIB  # what nvcc or a large C++ file takes
 
 
-def shares(engine: Facts, jobs: int | None, cells: int) -> list[Share]:
+def shares(engine: Capacity, jobs: int | None, cells: int) -> list[Share]:
     """The memory limit does not depend on how many cells happen to be left, so neither does an outcome."""
     most = jobs or max(1, min(engine.cpus, engine.memory // _MEMORY_PER_CELL))
     memory = max(engine.memory * 9 // 10 // most, min(_MEMORY_PER_CELL, engine.memory))

@@ -28,7 +28,7 @@ from cudamatrix.model.situation import Situation
 from cudamatrix.observe.trace import Trace
 from cudamatrix.plan.toolkits import toolkit_of
 from cudamatrix.provision.recipes import Recipes
-from cudamatrix.results.cache import DAMAGE, Cache, Draft, Entry
+from cudamatrix.results.cache import DAMAGE, Cache, Draft, Stored
 from cudamatrix.runner import outcome
 from cudamatrix.runner.keys import result_key
 from cudamatrix.runner.schedule import Schedule, shares
@@ -49,7 +49,7 @@ class Options:
 class Finished:
     job: Job
     result: Result
-    entry: Entry | None = None
+    entry: Stored | None = None
 
     def situation(self) -> Situation:
         return self.entry.situation() if self.entry else Situation()
@@ -101,7 +101,7 @@ class Session:
                 yield finished
             else:
                 schedule.add(partial(self._finish, job), self.shop.builder.start(self.recipe(job)))
-        yield from schedule.results(shares(self.shop.engine.facts, self.options.jobs, schedule.count))
+        yield from schedule.results(shares(self.shop.engine.capacity, self.options.jobs, schedule.count))
 
     def container(self, job: Job, share: Share, *, hold: bool = False) -> AbstractContextManager[Container]:
         recipe, builder, network = self.recipe(job), self.shop.builder, None
@@ -131,7 +131,7 @@ class Session:
         return None
 
     def _finish(self, job: Job, share: Share) -> Finished:
-        recipe, entry = self.recipe(job), Entry(self._scratch / uuid4().hex)
+        recipe, entry = self.recipe(job), Stored(self._scratch / uuid4().hex)
         try:
             result = self._attempt(job, share, entry, _ATTEMPTS)
             if not (job.build.network or result.stage == "setup" or result.cause in outcome.UNCACHEABLE):
@@ -142,7 +142,7 @@ class Session:
             reason = str(error) if foreseen else f"a fault in cudamatrix: {error!r}"
             return Finished(job, self._bare(job, recipe, "error", reason))
 
-    def _attempt(self, job: Job, share: Share, entry: Entry, attempts: int) -> Result:
+    def _attempt(self, job: Job, share: Share, entry: Stored, attempts: int) -> Result:
         try:
             with entry.written() as draft:
                 result, log, situation = self._execute(job, share, draft)
@@ -175,4 +175,4 @@ class Session:
         return outcome.of_container(known, job, exit, trace, text, situation), text, situation
 
     def _bare(self, job: Job, recipe: Recipe | None, verdict: Outcome, reason: str | None = None) -> Result:
-        return outcome.bare(job, recipe, self.shop.engine.facts.arch, verdict, reason)
+        return outcome.bare(job, recipe, self.shop.engine.capacity.arch, verdict, reason)

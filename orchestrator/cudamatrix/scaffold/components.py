@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cudamatrix.catalogue import tables
+from cudamatrix.model.folder import is_generated
 
 _SOURCE = re.compile(r".+\.(c|cc|cpp|cxx|cu|h|hh|hpp|hxx|cuh|inl|pyx|pxd|pxi)(\.in)?")
 # A project's own copy of CMake's FindCUDA modules names every component there is.
@@ -17,7 +18,6 @@ _BUILD_FILE = re.compile(
 _INCLUDE = re.compile(r"^[ \t]*(?:#[ \t]*include|cdef extern from)[ \t]*[<\"']+(?:[\w./]*/)?([\w.]+)", re.M)
 # cublas, -lcublas, libcublas_static.a, CUDA::cublas, CUDA_CUBLAS_LIBRARIES, CUDA::nvtx3
 _DECORATION = re.compile(r"^(-l|lib|cuda_)|(3|_static\w*|_librar(y|ies))$")
-_NOT_THE_PROJECTS = frozenset({"pyvenv.cfg", "conda-meta", "meson-private", ".cudamatrix-out"})
 _LONGEST = 1 << 20  # characters read of each file
 
 
@@ -40,9 +40,7 @@ def named_components(folder: Path) -> list[str]:
 
 def _files(folder: Path) -> Iterator[Path]:
     for parent, folders, files in os.walk(folder):
-        children = {*folders, *files}
-        built = "CMakeCache.txt" in children and "CMakeLists.txt" not in children
-        foreign = parent != str(folder) and (built or bool(children & _NOT_THE_PROJECTS))
+        foreign = parent != str(folder) and is_generated({*folders, *files})
         folders[:] = [] if foreign else [name for name in folders if not name.startswith(".")]
         if not foreign:
             yield from (Path(parent, name) for name in files)

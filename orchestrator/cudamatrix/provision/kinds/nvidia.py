@@ -11,7 +11,7 @@ from cudamatrix.provision.kinds.request import Request
 
 def install(request: Request) -> Install:
     toolkit = request.toolkit
-    root = toolkit.root or f"/usr/local/cuda-{toolkit.series}"
+    root = toolkit.folder
     system = f"/cudamatrix/system/{digest(root)[:8]}"
     if request.fidelity == "assembled":
         tree = Tree(assemble.step(request, root, system), (root, system))

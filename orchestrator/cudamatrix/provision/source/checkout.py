@@ -15,14 +15,14 @@ from cudamatrix.provision.depot import Depot
 from cudamatrix.provision.downloads import local_path, redacted
 from cudamatrix.provision.source.git import Described, GitFailed, commit_of, describe, git
 from cudamatrix.provision.source.kept import kept
-from cudamatrix.provision.source.tree import Tree
+from cudamatrix.provision.source.listing import Listing
 
 _AS_COMMITTED = {"core.autocrlf": "false", "core.symlinks": "true"}
 
 
 @dataclass(frozen=True)
 class Checkout:
-    tree: Tree
+    tree: Listing
     commit: str
     described: Described
 

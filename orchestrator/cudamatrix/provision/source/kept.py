@@ -10,10 +10,10 @@ from typing import Any
 from cudamatrix.model.digest import digest
 from cudamatrix.provision.depot import Depot
 from cudamatrix.provision.source import walk
-from cudamatrix.provision.source.tree import Tree, scan
+from cudamatrix.provision.source.listing import Listing, scan
 
 
-def kept(depot: Depot, key: object, make: Callable[[Path], tuple[Path, Any]]) -> tuple[Tree, Any]:
+def kept(depot: Depot, key: object, make: Callable[[Path], tuple[Path, Any]]) -> tuple[Listing, Any]:
     """`make` works in an empty folder, and gives the tree's root with a JSON value to keep beside it."""
     root = depot.folder / "sources" / digest(key)
     with depot.locked(root):

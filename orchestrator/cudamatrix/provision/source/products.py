@@ -7,6 +7,8 @@ import os
 import re
 from collections.abc import Collection
 
+from cudamatrix.model.folder import MARKER, is_generated
+
 
 def _any_of(globs: str) -> re.Pattern[str]:
     return re.compile("|".join(map(fnmatch.translate, globs.split())))
@@ -17,7 +19,6 @@ _FOLDERS = _any_of(
     " CMakeFiles _skbuild .mesonpy-*"
 )
 _FILES = _any_of("*.o *.a *.so *.so.[0-9]* *.pyc *.pyd CMakeCache.txt cmake_install.cmake")
-_MARKERS = frozenset({"pyvenv.cfg", "conda-meta", "meson-private", "CACHEDIR.TAG"})
 # Projects also keep scripts in folders of these names, so each is known by what it holds.
 _SETUPTOOLS = {
     "build": _any_of("lib lib.* temp.* bdist.* scripts-*"),
@@ -28,14 +29,12 @@ _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 
 def is_output(name: str, children: Collection[str]) -> bool:
     """Whether a folder is one that `cudamatrix run` wrote."""
-    return name == ".cudamatrix" or ".cudamatrix-out" in children
+    return name == ".cudamatrix" or MARKER in children
 
 
 def is_product_folder(path: str, children: Collection[str]) -> bool:
     parent, name = os.path.split(path.rstrip("/"))
-    if _FOLDERS.match(name) or not _MARKERS.isdisjoint(children):
-        return True
-    if "CMakeCache.txt" in children and "CMakeLists.txt" not in children:
+    if _FOLDERS.match(name) or is_generated(children):
         return True
     if name in _SETUPTOOLS and any(map(_SETUPTOOLS[name].match, children)):
         return any(os.path.exists(os.path.join(parent, file)) for file in _PROJECT_FILES)

@@ -20,13 +20,13 @@ from cudamatrix.provision import pypi
 from cudamatrix.provision.depot import Depot
 from cudamatrix.provision.downloads import Remote, redacted
 from cudamatrix.provision.source.kept import kept
-from cudamatrix.provision.source.tree import Tree
+from cudamatrix.provision.source.listing import Listing
 
 _SUFFIXES = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar", ".zip")
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, KeyError, RuntimeError)
 
 
-def unpacked(sdist: str, base: Path, depot: Depot) -> Tree:
+def unpacked(sdist: str, base: Path, depot: Depot) -> Listing:
     """`base` is what a path is relative to."""
     archive = _archive(sdist, base, depot)
     tree, _ = kept(depot, ("sdist", depot.checksum(archive)), lambda folder: (_unpack(archive, folder), None))

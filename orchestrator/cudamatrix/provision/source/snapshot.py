@@ -20,8 +20,8 @@ from cudamatrix.provision.depot import Depot
 from cudamatrix.provision.source import git, walk
 from cudamatrix.provision.source.checkout import checkout
 from cudamatrix.provision.source.git import Described
+from cudamatrix.provision.source.listing import Listing, scan
 from cudamatrix.provision.source.sdist import unpacked
-from cudamatrix.provision.source.tree import Tree, scan
 
 _VERSIONED_BY_GIT = re.compile(
     rb"setuptools[-_.]scm|hatch[-_]vcs|use_scm_version|versioneer|versioningit", re.I
@@ -33,7 +33,7 @@ Keep = Callable[[str], bool]
 @dataclass(frozen=True)
 class Snapshot:
     digest: str
-    _tree: Tree
+    _tree: Listing
     _describe: Callable[[], Described | None]  # it costs several runs of git, and a rerun seldom asks
 
     @property
@@ -71,7 +71,7 @@ def snapshot(build: Build, matrix: Matrix, depot: Depot, leave_out: Sequence[Pat
 
 def _read(
     build: Build, matrix: Matrix, depot: Depot, leave_out: Sequence[Path], keep: Keep
-) -> tuple[Tree, str | None, Callable[[], Described | None]]:
+) -> tuple[Listing, str | None, Callable[[], Described | None]]:
     """The files, the commit of a git ref, and how to describe them."""
     if isinstance(build.source, SdistSource):
         return _narrowed(unpacked(build.source.sdist, matrix.folder, depot), keep), None, lambda: None
@@ -98,8 +98,8 @@ def _read(
     return tree, None, cache(lambda: _describe_folder(root, build.workdir, belongs))
 
 
-def _narrowed(tree: Tree, keep: Keep) -> Tree:
-    return Tree(tree.root, tuple(member for member in tree.members if keep(member.name)))
+def _narrowed(tree: Listing, keep: Keep) -> Listing:
+    return Listing(tree.root, tuple(member for member in tree.members if keep(member.name)))
 
 
 def _describe_folder(root: Path, workdir: str, belongs: Callable[[Path], bool]) -> Described | None:
@@ -120,7 +120,7 @@ def _is_versioned(root: Path, workdir: str) -> bool:
     return any(file.is_file() and _VERSIONED_BY_GIT.search(file.read_bytes()) for file in files)
 
 
-def _has_folder(tree: Tree, workdir: str) -> bool:
+def _has_folder(tree: Listing, workdir: str) -> bool:
     name = os.path.relpath(os.path.realpath(tree.root / workdir), os.path.realpath(tree.root))
     return name == "." or any(
         each.name.startswith(f"{name}/") or (each.name == name and stat.S_ISDIR(each.mode))

@@ -25,7 +25,7 @@ class Member(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tree:
+class Listing:
     root: Path
     members: tuple[Member, ...]
 
@@ -72,7 +72,7 @@ class Tree:
         return Infrastructure(f"{self.root / name} changed during the run", "Run the command again.")
 
 
-def scan(root: Path, names: Iterable[str], depot: Depot, selection: object = None) -> Tree:
+def scan(root: Path, names: Iterable[str], depot: Depot, selection: object = None) -> Listing:
     """Reads only the files that were touched since the same `selection` of `root` was last scanned."""
     memo = depot.folder / "hashes" / f"{digest(root, selection)}.json"
     known, folder = depot.read(memo) or {}, str(root)
@@ -80,7 +80,7 @@ def scan(root: Path, names: Iterable[str], depot: Depot, selection: object = Non
     learnt = {each.fingerprint: each.content for each in members if each.fingerprint}
     if learnt != known:
         depot.write(memo, learnt)
-    return Tree(root, members)
+    return Listing(root, members)
 
 
 def _member(root: str, name: str, known: dict[str, str]) -> Member:
