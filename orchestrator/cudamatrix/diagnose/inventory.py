@@ -18,7 +18,13 @@ _FOLDERS = {
 SIGNS = {
     *_FOLDERS,
     *("files-known", "no-nvcc", "no-headers", "present", "absent", "only-versioned"),
-    *("variable-is-no-root", "other-target-tried", "root-include-tried", "root-lib-tried"),
+    *(
+        "variable-is-no-root",
+        "other-target-tried",
+        "root-include-tried",
+        "root-lib-tried",
+        "its-folder-missed",
+    ),
 }
 _TARGET = re.compile(r"/targets/(\w+-linux)\b")
 _AS_INCLUDE = r"(?:-i|/i|-isystem )"
@@ -47,7 +53,11 @@ class Inventory:
         elif symptom.missing and symptom.kind in ("library", "loader", "symbol"):
             name = symptom.missing
             linkable = self._copies(f"/lib{name}.so\n", f"/lib{name}.a\n", f"/{name}.lib\n")
-            holds |= _whereabouts(linkable, self._copies(f"/lib{name}.so."))
+            versioned = self._copies(f"/lib{name}.so.")
+            holds |= _whereabouts(linkable, versioned)
+            holds["its-folder-missed"] = bool(self._sought) and not any(
+                f"{each}lib{name}." in self._sought for each in versioned
+            )
             holds["root-lib-tried"] = self._tried("lib(?:64)?", _AS_LIBRARY)
         return {sign for sign in SIGNS if holds.get(sign)}
 

@@ -15,6 +15,7 @@ from cudamatrix.model.matrix import Matrix
 from cudamatrix.model.progress import Progress
 from cudamatrix.model.text import plain
 from cudamatrix.plan.cells import cell_from_id
+from cudamatrix.plan.expectations import judge
 from cudamatrix.runner.session import Finished, Options, Session, job_of, session
 from cudamatrix.runner.workshop import cache_folder
 
@@ -53,8 +54,9 @@ def tried(opened: Session, jobs: Sequence[Job]) -> list[Finished]:
     """In the order given, errors included."""
     done = {}
     for finished in opened.run(jobs):
-        opened.shop.depot.progress.finished(finished.result)
-        done[id(finished.job)] = finished
+        result = judge(finished.result, (), str)  # [[expect]] is about the matrix's cells, not about trials
+        opened.shop.depot.progress.finished(result)
+        done[id(finished.job)] = replace(finished, result=result)
     return [done[id(job)] for job in jobs]
 
 
