@@ -15,7 +15,8 @@ _PACKAGES = ("clang", "lld", "g++-mingw-w64-x86-64-win32", "wine", "wine64")
 
 
 def layers(depot: Depot) -> list[Layer]:
-    python = condaforge.solve(depot, ["python=3.12", "pip", "setuptools", "wheel"], "win-64")
+    # Not 3.12, whose shutil calls CopyFile2, which Debian 12's Wine lacks.
+    python = condaforge.solve(depot, ["python=3.11", "pip", "setuptools", "wheel"], "win-64")
     own = {path.name: path.read_bytes() for path in sorted((IMAGES / "wine").iterdir()) if path.is_file()}
     entries = [Entry(f"{INPUT}/wine/{name}", content) for name, content in own.items()]
     tools = Step(
