@@ -1,3 +1,6 @@
+import gc
+import tracemalloc
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -98,6 +101,21 @@ def test_a_line_without_end_takes_bounded_memory():
 def opening(*paths):
     records = [("start", "1", "0", "0", "/cc1", "/cc1", "/src/", "cc1")]
     return read(encoded(records + [("open", "1", path, path, path.rpartition("/")[0]) for path in paths]))
+
+
+def test_tools_that_have_ended_take_no_memory():
+    start = ("start", "1", "0", "0", "/usr/bin/cc", "/usr/bin/gcc-12", "/src/", "cc", "x" * 1_000_000)
+    call, trace = encoded([start, ("exit", "1", "0")]), Trace([INSTALL])
+    gc.disable()  # the command line collects seldom
+    tracemalloc.start()
+    try:
+        for _ in range(50):
+            trace.feed(call)
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert held < 2_000_000
 
 
 def test_other_projects_cuda_h_is_not_the_toolkits():

@@ -60,7 +60,7 @@ class Tool:
             _PROBE.search(" ".join((self.cwd, *self.args)))
         )
 
-    @cached_property
+    @property  # if kept, it would be a cycle that holds each ended tool's arguments in memory
     def chain(self) -> list[Tool]:
         """From the command that the build ran down to this one: nvcc, gcc, ld."""
         above = self.parent.chain if self.parent and self.parent.role != "configurer" else []
