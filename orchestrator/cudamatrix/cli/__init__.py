@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import signal
 import sys
 from typing import Annotated
@@ -42,6 +44,9 @@ def _interrupt(*_: object) -> None:
 
 
 def main() -> None:
+    # Modules and cells live until the end, so searching them for garbage is a fifth of a quick command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
     try:

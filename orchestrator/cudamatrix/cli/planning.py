@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import json
 import sys
 from enum import StrEnum
@@ -38,7 +37,6 @@ def list_cells(
     from cudamatrix.plan.cells import Selection, plan
     from cudamatrix.plan.load import load
 
-    gc.freeze()  # searching the imported modules for garbage, now and at exit, is a tenth of the command
     selection = Selection(build or (), platform or (), toolkit or (), cmake or (), hints or ())
     planned = plan(load(file), profile=profile, selection=selection, fidelity=fidelity.value)
     cells = planned.cells
