@@ -62,8 +62,11 @@ def _toolkits(path: Path) -> list[str]:
 
 def _run(session: nox.Session, *command: str) -> None:
     # nox passes on Ctrl-C but not SIGTERM, and by default leaves no time to remove containers.
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A script's background job starts with SIGINT ignored.
+    numbers = (signal.SIGINT, signal.SIGTERM)
+    before = {number: signal.signal(number, signal.default_int_handler) for number in numbers}
     try:
         session.run(*command, external=True, terminate_timeout=120)
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)
