@@ -86,7 +86,10 @@ def test_a_broken_strategy_shows_as_exactly_its_cells(new_project):
     assert {cell["build"] for cell in ran.cells if not cell["cached"]} == {"cuda-home"}
     diff = project.call("diff", "before", ".cudamatrix", "--json")
     assert diff.code == 1
-    assert [cell["id"] for cell in ran.cells if cell["id"] in json.dumps(diff.json)] == [broken]
+    assert [(each["id"], each["kind"], each["regression"]) for each in diff.json["changes"]] == [
+        (broken, "broken", True),
+        ("cuda-home/debian-12/wheel-13.0/-/library-path", "files", False),  # now only the hint finds it
+    ]
     assert broken in (ran.out / "summary.md").read_text()[:1500]
 
 
