@@ -1,5 +1,7 @@
 """Every error that a user can meet, each with its exit code."""
 
+import errno
+
 
 class CudamatrixError(Exception):
     """Says what happened and where; `advice` says what to do next."""
@@ -25,6 +27,7 @@ class Infrastructure(CudamatrixError):
     """The engine, a download or the disk failed. Never the project's fault."""
 
 
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 DISK_ADVICE = "The engine's disk is full. `cudamatrix clean` frees what cudamatrix made."
 
 

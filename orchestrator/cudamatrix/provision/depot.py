@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import hashlib
 import json
 import os
@@ -17,7 +16,7 @@ from typing import Any, TypeVar, cast
 from filelock import FileLock
 
 from cudamatrix.model.digest import digest
-from cudamatrix.model.errors import Infrastructure
+from cudamatrix.model.errors import DISK_FULL, Infrastructure
 from cudamatrix.model.progress import Progress
 from cudamatrix.provision import downloads
 from cudamatrix.provision.downloads import Remote, redacted
@@ -182,7 +181,7 @@ class Depot:
             raise self.write_failure(error) from error
 
     def write_failure(self, error: OSError) -> Infrastructure:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if error.errno in DISK_FULL:
             return Infrastructure(
                 f"the disk that holds {self.folder} is full",
                 "Free some space (`cudamatrix clean` does), or move the cache with CUDAMATRIX_CACHE.",

@@ -16,7 +16,7 @@ from cudamatrix.execute.artifacts import artifacts
 from cudamatrix.execute.cell import Network, Share, cell_container, workdir
 from cudamatrix.execute.environment import environment
 from cudamatrix.model.cell import Cell, Fidelity
-from cudamatrix.model.errors import CudamatrixError, Infrastructure, Lost, SetupFailed
+from cudamatrix.model.errors import DISK_FULL, CudamatrixError, Infrastructure, Lost, SetupFailed
 from cudamatrix.model.folder import MARKER
 from cudamatrix.model.job import Job
 from cudamatrix.model.log import Log
@@ -148,6 +148,10 @@ class Session:
                 result, log, situation = self._execute(job, share, draft)
                 draft.finish(result, log, situation)
                 return result
+        except OSError as error:
+            if error.errno in DISK_FULL:
+                raise self.shop.depot.write_failure(error) from error
+            raise
         except Lost:
             if attempts == 1:
                 raise

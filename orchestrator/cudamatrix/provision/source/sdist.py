@@ -15,7 +15,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from cudamatrix.model.errors import BadInput
+from cudamatrix.model.errors import DISK_FULL, BadInput
 from cudamatrix.provision import pypi
 from cudamatrix.provision.depot import Depot
 from cudamatrix.provision.downloads import Remote, redacted
@@ -79,7 +79,7 @@ def _unpack(archive: Path, folder: Path) -> Path:
         extract = _unzip if archive.suffix == ".zip" else _untar
         extract(archive, folder)
     except (*_DAMAGE, OSError) as error:
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if isinstance(error, OSError) and error.errno in DISK_FULL:
             raise
         reason = ascii(str(error).partition("\n")[0])[1:-1]
         raise BadInput(f"cannot unpack {archive}: {reason}", "It is damaged, unsafe or no sdist.") from None
