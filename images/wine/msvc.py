@@ -48,6 +48,9 @@ def expanded(arguments: list[str]) -> Iterator[str]:
 
 def cl(arguments: Iterator[str]) -> list[str]:
     command = ["clang", "--target=x86_64-w64-mingw32", "-w", "-DMS_WIN64"]
+    # clang does not find MinGW's C++ headers, since Debian puts a suffix on the version in their path.
+    for headers in Path("/usr/lib/gcc/x86_64-w64-mingw32").glob("*/include/c++"):
+        command += [f"-stdlib++-isystem{headers / part}" for part in ("", "x86_64-w64-mingw32", "backward")]
     for argument in arguments:
         match = re.fullmatch(r"[-/](I|D|U|Fo|Tc|Tp|std:|c$|E$)?(.*)", argument, re.DOTALL)
         flag, value = match.groups() if match else ("source", argument)
