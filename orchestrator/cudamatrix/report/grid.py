@@ -55,14 +55,14 @@ def grid(cells: Sequence[Result], paint: Paint) -> Iterator[str]:
 
 
 def _hint_keys(cells: Sequence[Result]) -> dict[str, str]:
-    """A letter of its own for each hints: h for cuda-home. The shortest names choose first."""
-    keys = dict.fromkeys(axis_values(cells, "hints"), "")
+    """A letter of its own for each hints: h for cuda-home. n and p mean none and path in every run."""
+    present, keys = axis_values(cells, "hints"), {}
     free, numbers = set(string.ascii_lowercase), itertools.count(1)
-    for hints in sorted(keys, key=len):
+    for hints in dict.fromkeys(["none", "path", *sorted(present, key=len)]):
         wishes = [word[:1] for word in reversed(hints.split("-"))] + list(hints + string.ascii_lowercase)
         keys[hints] = next((letter for letter in wishes if letter in free), None) or str(next(numbers))
         free.discard(keys[hints])
-    return keys
+    return {hints: keys[hints] for hints in present}
 
 
 def _columns(cells: Sequence[Result], keys: Mapping[str, str]) -> Iterator[_Column]:
