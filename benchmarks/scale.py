@@ -1,4 +1,4 @@
-"""usage: python benchmarks/scale.py [start-up|cells|bytes]...
+"""usage: python benchmarks/scale.py [start-up|bytes|cells]...
 
 Start-up time; time and memory against the number of cells; and very large sources, logs and traces.
 """
@@ -90,7 +90,8 @@ def large(folder: Path) -> Iterator[str]:
 
 
 def main(chosen: list[str]) -> None:
-    parts = {"start-up": start_up, "cells": cells, "bytes": large}
+    # A child's peak memory starts at this process's own, so the part that makes it large comes last.
+    parts = {"start-up": start_up, "bytes": large, "cells": cells}
     print("| measure | time | peak memory |\n|---|---|---|")
     for name in chosen or parts:
         with tempfile.TemporaryDirectory() as folder:
