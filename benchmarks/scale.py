@@ -84,6 +84,7 @@ def large(folder: Path) -> Iterator[str]:
     for number in range(50_000):
         (folder / f"d{number // 100}").mkdir(exist_ok=True)
         (folder / f"d{number // 100}/{number}.c").write_text(f"int f{number};\n" * 100)
+    (folder / "unique").write_text(folder.name)  # or an earlier benchmark's results would answer
     write_matrix(folder, {"a": {"run": ["test -f d499/49999.c"]}}, hints=4)
     for name, flags in (("first run", ()), ("already sent", ("--no-cache",)), ("unchanged", ())):
         yield line(f"50,000 files, 4 cells: {name}", measure(folder, *CUDAMATRIX, "run", *flags))

@@ -1,4 +1,4 @@
-/* A Python extension over the CUDA runtime and, with WITH_CUPTI, over CUPTI. Neither call needs a GPU. */
+/* A Python extension over the CUDA runtime and, with WITH_CUPTI, over CUPTI. */
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 #include <cuda_runtime.h>

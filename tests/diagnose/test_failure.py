@@ -223,6 +223,17 @@ def test_stage(log, stage):
     assert explain(log, RUNFILE).stage == stage
 
 
+def test_a_crash_is_not_blamed_on_what_earlier_commands_printed():
+    log = (
+        "$ cmake -B build\n"
+        '-- Unable to find cublas_v2.h in either "/usr/local/cuda/include" or "/usr/math_libs/include"\n'
+        '-- Found CUDAToolkit: /usr/local/cuda/include (found version "13.2.51")\n'
+        "$ python check.py\nSegmentation fault\n"
+    )
+    explanation = explain(log, RUNFILE)
+    assert (explanation.cause, explanation.excerpt) == ("unknown", "$ python check.py\nSegmentation fault")
+
+
 def test_the_excerpt_starts_at_the_first_real_error():
     log = (
         "error: subprocess-exited-with-error\n"

@@ -28,7 +28,9 @@ def explain(log: str, situation: Situation) -> Explanation:
     for symptom in find_symptoms(parsed):
         if symptom.kind != "mention" and (cause := next(case.causes(symptom), None)):
             return Explanation(cause, _excerpt(parsed, symptom), symptom.missing, symptom.stage)
-    tail = [line[-_WIDTH:] for line in parsed.lines if line.strip()][-_LINES:]
+    lines = [line for line in parsed.lines if line.strip()][-_LINES:]
+    command = max((n for n, line in enumerate(lines) if line.startswith("$ ")), default=0)
+    tail = [line[-_WIDTH:] for line in lines[command:]]
     unexplained = Symptom("error", Passage("", 0, 0))
     return Explanation(next(case.causes(unexplained)), "\n".join(tail) or ascii(log[:_WIDTH]) * bool(log))
 

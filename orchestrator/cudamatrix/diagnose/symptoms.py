@@ -51,7 +51,9 @@ class _Wording:
 
 def find_symptoms(log: ParsedLog) -> list[Symptom]:
     """Fatal CUDA errors, then the first other error, then the CUDA warnings and remarks."""
-    found = list(_search(_complaints(log.passages)))
+    found = [
+        each for each in _search(_complaints(log.passages)) if not word("harmless").search(each.passage.text)
+    ]
     errors = [each for each in found if each.kind in _ANY_ERROR]
     flagged = {each.passage for each in errors if each.fatal}
     cuda = [
