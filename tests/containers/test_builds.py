@@ -128,8 +128,9 @@ def test_only_what_changed_runs_again(new_project):
     again = project.run(env={"https_proxy": "http://127.0.0.1:9"})
     assert [cell["cached"] for cell in again.cells] == [True, True]
     assert again.cell("a")["found"] and "$ false" in again.log("b")
+    until = engine().info()["SystemTime"]
     events = subprocess.check_output(
-        ["docker", "events", "--since", since, "--until", "0s", "--filter", "event=start"], text=True
+        ["docker", "events", "--since", since, "--until", until, "--filter", "event=start"], text=True
     )
     assert project.env["CUDAMATRIX_CACHE"] not in events
 
