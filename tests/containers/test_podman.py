@@ -27,11 +27,9 @@ LEAN = {"toolkits": ["lean"], "toolkit": {"lean": {"base": "runfile-12.8", "with
 
 
 @pytest.fixture(scope="module")
-def podman(new_project):
+def podman(provisioned):
+    """Docker has the platform's image by now, so it can be copied."""
     assert os.geteuid() == 0, "These tests mount small disks, so they need root."
-    assert (
-        new_project({"a": "true"}, **LEAN).run().code == 0
-    )  # Docker then has the images that are copied below
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "containers.conf").write_text(SETTINGS)
         env = os.environ | {"CONTAINERS_CONF": f"{folder}/containers.conf"}
