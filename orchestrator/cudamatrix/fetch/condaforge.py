@@ -72,7 +72,7 @@ def solve(
             virtual_packages=system,
             constraints=constraints,
         )
-        records = _finish(f"solve {', '.join(specs)}", work)
+        records = _finish(downloads, f"solve {', '.join(specs)}", work)
         return sorted(map(_package, records), key=lambda package: package["name"])
 
     return downloads.pinned(("conda environment", specs, subdir, constraints), resolve)
@@ -98,7 +98,7 @@ def look_up(
     def resolve() -> dict[str, Package]:
         subdirs: Any = [subdir, "noarch"]
         work = _gateway(downloads).query([channel_url()], subdirs, list(versions), recursive=False)
-        records = list(filter(suits, chain.from_iterable(_finish("list packages", work))))
+        records = list(filter(suits, chain.from_iterable(_finish(downloads, "list packages", work))))
         records.sort(key=lambda record: (record.version, record.build_number, record.file_name))
         found = {record.name.normalized: _package(record) for record in records}
         missing = [f"{name} {versions[name] or series}" for name in required if name not in found]
@@ -141,12 +141,14 @@ def prefix(
 
     def entries() -> Iterator[tarball.Entry]:
         with downloads.scratch() as scratch:
-            yield from tarball.tree(_install(archives, scratch, location), name)
+            yield from tarball.tree(_install(downloads, archives, scratch, location), name)
 
     return entries()
 
 
-def _install(archives: Sequence[tuple[Package, Path]], scratch: Path, location: str) -> Path:
+def _install(
+    downloads: DownloadCache, archives: Sequence[tuple[Package, Path]], scratch: Path, location: str
+) -> Path:
     """No package's script runs on the host."""
     import rattler
 
@@ -176,7 +178,7 @@ def _install(archives: Sequence[tuple[Package, Path]], scratch: Path, location: 
         show_progress=False,
         alternative_target_prefix=location,
     )
-    _finish("install packages", work)
+    _finish(downloads, "install packages", work)
     return scratch / "prefix"
 
 
@@ -202,7 +204,7 @@ def _package(record: RepoDataRecord) -> Package:
     )
 
 
-def _finish(action: str, work: Coroutine[Any, Any, T]) -> T:
+def _finish(downloads: DownloadCache, action: str, work: Coroutine[Any, Any, T]) -> T:
     import asyncio
 
     try:
@@ -210,7 +212,7 @@ def _finish(action: str, work: Coroutine[Any, Any, T]) -> T:
     except Exception as error:  # rattler's exceptions share no base
         for number in DISK_FULL:
             if f"(os error {number})" in str(error):
-                raise OSError(number, os.strerror(number)) from error
+                raise downloads.write_failure(OSError(number, os.strerror(number))) from error
         raise InfrastructureError(
             _redacted(f"cannot {action} from conda-forge: {error}"),
             "`cudamatrix doctor` checks each download source.",

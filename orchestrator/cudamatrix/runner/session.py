@@ -176,7 +176,7 @@ class Session:
                 if not finished:
                     waiting.append((job, self.recipe(job)))
                     continue
-            except (ImpossibleCellError, InfrastructureError, OSError) as error:
+            except (ImpossibleCellError, InfrastructureError) as error:
                 finished = self._stopped(job, None, error)
             yield finished
 
