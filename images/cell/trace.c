@@ -35,10 +35,12 @@
 #ifdef __x86_64__
 #define ARCH AUDIT_ARCH_X86_64
 #define ARGUMENTS(r) {r.rdi, r.rsi, r.rdx, r.r10, r.r8}
+#define CALL(r) r.orig_rax
 #define RESULT(r) r.rax
 #else
 #define ARCH AUDIT_ARCH_AARCH64
 #define ARGUMENTS(r) {r.regs[0], r.regs[1], r.regs[2], r.regs[3], r.regs[4]}
+#define CALL(r) r.regs[8]
 #define RESULT(r) r.regs[0]
 /* Calls that only the older architectures have. */
 enum { SYS_open = 0xff00, SYS_creat, SYS_unlink, SYS_rename };
@@ -159,10 +161,9 @@ static bool read_registers(pid_t pid, struct user_regs_struct *registers) {
 /* Returns whether to stop again when the call returns. */
 static bool before_call(pid_t pid) {
     struct user_regs_struct registers;
-    unsigned long call;
-    if (ptrace(PTRACE_GETEVENTMSG, pid, 0, &call) || !read_registers(pid, &registers)) return false;
+    if (!read_registers(pid, &registers)) return false;
     unsigned long argument[] = ARGUMENTS(registers);
-    switch (call) {
+    switch ((int)CALL(registers)) {
     case SYS_openat: return before_open(pid, argument[0], argument[1], argument[2]);
     case SYS_open: return before_open(pid, AT_FDCWD, argument[0], argument[1]);
     case SYS_creat: return before_open(pid, AT_FDCWD, argument[0], O_WRONLY | O_CREAT | O_TRUNC);
@@ -197,7 +198,7 @@ static void after_exit(pid_t pid, int status, bool is_build) {
 #define LOAD(member) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, member))
 #define ALLOW BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
 #define STOP_AT(call) \
-    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRACE | call)
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRACE)
 
 static void start_build(char **command) {
     struct sock_filter filter[] = {

@@ -1,4 +1,5 @@
-/* BLAKE2b-256 (RFC 7693): as strong as SHA-256, and fast without any processor's special instructions. */
+/* BLAKE2b as a tree of four leaves, the mode called BLAKE2bp, so that vector instructions can do four at once.
+ * The input is first padded to whole stripes with a byte 1 and zeros, which lets the leaves end together. */
 #pragma once
 #include <stddef.h>
 #include <stdint.h>
@@ -7,10 +8,12 @@ typedef struct {
     uint8_t bytes[32];
 } Digest;
 
+enum { LEAVES = 4, BLOCK_BYTES = 128 };
+
 typedef struct {
-    uint64_t state[8];
-    uint64_t length;
-    uint8_t block[128];
+    uint64_t state[8][LEAVES];
+    uint64_t length;                      /* of each leaf */
+    uint8_t stripe[LEAVES * BLOCK_BYTES]; /* the next block of each leaf */
     size_t filled;
 } Hash;
 

@@ -71,11 +71,28 @@ static const char *end_of_word(const char *start, const char *end) {
     return at == start ? at + 1 : at;
 }
 
+/* The first place from `at` on that may be part of a numbered path, or is a NUL. `temporary` remembers the next
+ * of nvcc's names between calls. */
+static const char *next_sign_of_path(const char *at, const char *end, const char **temporary) {
+    if (*temporary <= at) *temporary = memmem(at, end - at, NVCC_TEMPORARY, strlen(NVCC_TEMPORARY)) ?: end;
+    const char *slash = strchrnul(at, '/');
+    return slash < *temporary ? slash : *temporary;
+}
+
 Buffer paths_to_numbers(const Buffer *text, Scope scope) {
     Buffer result = {0};
     const char *end = text->data + text->size;
     const char *copied = text->data;
+    const char *temporary = text->data;
+    const char *sign = NULL;
     for (const char *word = text->data, *next; word < end; word = next) {
+        if (scope == EVERYWHERE && (!sign || sign < word)) {
+            /* Nearly all words are no paths. Reading goes on from the last space before one that may be. */
+            const char *from = word;
+            word = sign = next_sign_of_path(from, end, &temporary);
+            while (word > from && word[-1] != ' ') word--;
+            if (word == end) break;
+        }
         bool starts_line = word == text->data || word[-1] == '\n';
         if (scope == IN_DIRECTIVES && starts_line && *word && *word != '#') {
             next = strchrnul(word, '\n');

@@ -11,16 +11,13 @@ static void append_part(Buffer *entry, const Buffer *content, Scope scope) {
     buffer_free(&numbered);
 }
 
-/* The checksum has vouched for the sizes. */
+/* The checksum has vouched for the sizes. A part that has no paths to put back is a view of the entry. */
 static Buffer take_part(const Buffer *entry, size_t *offset, Scope scope) {
     Buffer stored = {0};
     memcpy(&stored.size, entry->data + *offset, sizeof stored.size);
     stored.data = entry->data + *offset + sizeof stored.size;
     *offset += sizeof stored.size + stored.size;
-    if (scope != NOWHERE) return paths_from_numbers(&stored);
-    Buffer copy = {0};
-    buffer_append(&copy, stored.data, stored.size);
-    return copy;
+    return scope == NOWHERE ? stored : paths_from_numbers(&stored);
 }
 
 /* With -pipe, GCC's standard output is assembly. It stays as it is, so that the assembler has a hit too. */
@@ -47,9 +44,7 @@ bool result_unpack(const Step *step, const Buffer *entry, Outcome *outcome) {
     outcome->err = take_part(entry, &offset, EVERYWHERE);
     for (int i = 0; i < step->output_count; i++) {
         Buffer content = take_part(entry, &offset, step->outputs[i].scope);
-        bool written = write_file(step->outputs[i].path, &content);
-        buffer_free(&content);
-        if (!written) return false;
+        if (!write_file(step->outputs[i].path, &content)) return false;
     }
     return true;
 }

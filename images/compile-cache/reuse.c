@@ -79,8 +79,7 @@ static Verdict obtain(const Step *step, Digest key, Outcome *outcome) {
     else if (tool_starts(step) && result_unpack(step, &entry, outcome)) verdict = HIT;
     else verdict = BYPASS;
     store_unlock();
-    buffer_free(&entry);
-    return verdict;
+    return verdict; /* the outcome may point into the entry, which lasts as long as this short process */
 }
 
 /* Symbols are named after the module id. nvcc builds it from the file's first external definition, or else from

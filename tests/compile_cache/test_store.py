@@ -4,6 +4,7 @@ import os
 import resource
 import subprocess
 import time
+from functools import partial
 
 import pytest
 
@@ -25,15 +26,22 @@ def size_of(directory):
     return sum(path.stat().st_size for path in directory.iterdir() if path.name != "state")
 
 
-def test_an_entry_ends_in_the_blake2b_of_its_key_and_content(cells):
+def blake2bp(data):
+    data += b"\1" + bytes(-(len(data) + 1) % 512)
+    node = partial(hashlib.blake2b, fanout=4, depth=2, inner_size=64)
+    leaves = [node(node_offset=number, last_node=number == 3) for number in range(4)]
+    for start in range(0, len(data), 128):
+        leaves[start // 128 % 4].update(data[start : start + 128])
+    digests = b"".join(leaf.digest() for leaf in leaves)
+    return node(digests, digest_size=32, node_depth=1, last_node=True).digest()
+
+
+def test_an_entry_ends_in_the_blake2bp_of_its_key_and_content(cells):
     cells.run(BUILD)
     assert len(cells.entries()) == 2
     for entry in cells.entries():
         content = entry.read_bytes()
-        assert (
-            hashlib.blake2b(bytes.fromhex(entry.name) + content[:-32], digest_size=32).digest()
-            == content[-32:]
-        )
+        assert blake2bp(bytes.fromhex(entry.name) + content[:-32]) == content[-32:]
 
 
 @pytest.mark.parametrize(
@@ -63,14 +71,14 @@ def test_a_kill_halfway_through_a_write_leaves_nothing_that_is_used(cells):
         resource.prlimit(writer, resource.RLIMIT_CORE, (0, 0))
         resource.prlimit(writer, resource.RLIMIT_FSIZE, (100, 100))
     assert cells.finish(cell).status not in (0, 7, 8)
-    [partial] = cells.cache.glob("*.*")
-    assert partial.stat().st_size == 100
+    [half] = cells.cache.glob("*.*")
+    assert half.stat().st_size == 100
 
     build = cells.run(BUILD)
     assert (build.status, build.compiles) == (8, (0, 2))
-    os.utime(partial, (0, 0))
+    os.utime(half, (0, 0))
     cells.trim(cells.cache)
-    assert not partial.exists()
+    assert not half.exists()
 
 
 def is_waited_for(file):
