@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import tomli_w
-from timing import CUDAMATRIX, Sample, measure, row
+from timing import CUDAMATRIX, Sample, compile_bytecode, measure, row
 
 from cudamatrix.shipped import SHIPPED
 
@@ -95,6 +95,7 @@ def large(directory: Path) -> Iterator[str]:
 
 
 def main(chosen: list[str]) -> None:
+    compile_bytecode()
     # A child's peak memory starts at this process's own, so the part that makes it large comes last.
     parts = {"start-up": start_up, "bytes": large, "cells": cells}
     print("| measure | time | peak memory |\n|---|---|---|")

@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 from by_hand import docker_runs
-from timing import CUDAMATRIX, Sample, measure, median, row
+from timing import CUDAMATRIX, Sample, compile_bytecode, measure, median, row
 
 from cudamatrix.shipped import SHIPPED
 
@@ -20,6 +20,7 @@ MATRIX = Path(__file__).with_name("matrix.toml")
 
 
 def main(rounds: int = 5) -> None:
+    compile_bytecode()
     with tempfile.TemporaryDirectory() as name:
         directory = Path(name)
         shutil.copytree(SHIPPED / "bindings", directory / "bindings")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import compileall
 import os
 import statistics
 import subprocess
@@ -11,6 +12,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import cudamatrix
+
 CUDAMATRIX = (sys.executable, "-m", "cudamatrix")
 
 
@@ -18,6 +21,11 @@ CUDAMATRIX = (sys.executable, "-m", "cudamatrix")
 class Sample:
     seconds: float
     megabytes: float  # peak resident memory
+
+
+def compile_bytecode() -> None:
+    """As pip does when it installs. An editable install under PYTHONDONTWRITEBYTECODE would have none."""
+    compileall.compile_dir(Path(cudamatrix.__file__).parent, quiet=1)
 
 
 def measure(directory: Path, *command: str, status: int = 0) -> Sample:
