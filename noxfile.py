@@ -35,10 +35,7 @@ def unit(session: nox.Session) -> None:
 
 @nox.session(reuse_venv=True, default=False)
 def engines(session: nox.Session) -> None:
-    """The tests on registries, SSH, TLS, a rootless Docker, and the newest Docker and Podman.
-
-    Needs root. It deletes the docker0 bridge, so restart Docker afterwards.
-    """
+    """The tests on registries, SSH, TLS, a rootless Docker, and the newest Docker and Podman. Needs root."""
     install(session, "test", "engines")
     programs = Path(session.virtualenv.location, "programs")
     session.run("scripts/fetch_test_engines.sh", str(programs), external=True)

@@ -27,9 +27,8 @@ BUILDS = {
     "b": {"run": ["grep ' /src ' /proc/mounts", "sleep 60"], "timeout": 5},
 }
 LEAN = {"toolkits": ["lean"], "toolkit": {"lean": {"base": "runfile-12.8", "without": ["nvrtc", "cupti"]}}}
-# These keep a second engine off the host's firewall. But as root, --bridge=none makes dockerd delete docker0,
-# and the usual engine has no bridge network until it is restarted.
-APART = ["--bridge=none", "--iptables=false", "--ip-forward=false", "--config-file=daemon.json"]
+# These keep a second engine off the host's firewall.
+APART = ["--iptables=false", "--ip-forward=false", "--config-file=daemon.json"]
 # The engine's user needs subordinate ids and two devices, which it gets in a mount namespace of its own.
 ROOTLESS = """
 echo nobody:200000:65536 >ids && mount --bind ids /etc/subuid && mount --bind ids /etc/subgid
@@ -48,14 +47,26 @@ def home():
     shutil.rmtree(directory, ignore_errors=True)
 
 
-def works(new_project, env):
+@pytest.fixture
+def bridge():
+    """Given --bridge=none instead, a second dockerd deletes the first one's docker0."""
+    name = f"cudamatrix{os.getpid() % 100_000}"
+    subprocess.run(["ip", "link", "add", name, "type", "bridge"], check=True)
+    try:
+        subprocess.run(["ip", "address", "add", "203.0.113.1/30", "dev", name], check=True)
+        yield name
+    finally:
+        subprocess.run(["ip", "link", "delete", name], check=True)
+
+
+def works(new_project, env, *, copy_on_write=True):
     # So large a source is mounted copy-on-write by an engine that can, and copied on the others.
     project = new_project(BUILDS, {f"many/{number}": "" for number in range(2000)}, **LEAN)
     project.env |= env
     ran = project.run()
     assert ran.code == 1, ran.stdout + ran.stderr
     assert [cell["cause"] or cell["outcome"] for cell in ran.cells] == ["pass", "timeout"], ran.stdout
-    print(ran.results["run"]["engine"], ran.log("b"))
+    assert (" /src overlay " in ran.log("b")) == copy_on_write, ran.log("b")
     cell = ran.cell("a")
     assert cell["found"]["libcudart.so"]["via"] == "flag" and cell["artifacts"]
     assert cell["loaded"]["libcudart.so.12"]["via"] == "ldconfig"
@@ -98,7 +109,7 @@ def test_an_engine_over_ssh(debian, new_project, home):
     assert "ssh://" in ran.results["run"]["engine"]
 
 
-def test_the_newest_docker_over_tls_with_the_containerd_store(registry, new_project, home):
+def test_the_newest_docker_over_tls_with_the_containerd_store(registry, new_project, home, bridge):
     authority, port = trustme.CA(), servers.free_port()
     authority.cert_pem.write_to_path(home / "ca.pem")
     issued = authority.issue_cert("127.0.0.1")
@@ -110,7 +121,8 @@ def test_the_newest_docker_over_tls_with_the_containerd_store(registry, new_proj
     programs = PROGRAMS / "docker/usr"
     # With no containerd socket in sight, it starts its own.
     hide = 'mount -t tmpfs none /run/containerd; exec "$@"'
-    command = ["unshare", "--mount", "sh", "-c", hide, "sh", programs / "sbin/dockerd", *APART]
+    command = ["unshare", "--mount", "sh", "-c", hide, "sh", programs / "sbin/dockerd"]
+    command += [*APART, f"--bridge={bridge}"]
     command += [f"--data-root={home}/data", f"--exec-root={home}/exec", f"--pidfile={home}/pid"]
     command += [f"--host=tcp://127.0.0.1:{port}", f"--host=unix://{home}/socket", "--tlsverify"]
     command += ["--tlscacert=ca.pem", "--tlscert=cert.pem", "--tlskey=key.pem"]
@@ -151,6 +163,7 @@ def test_a_rootless_docker_behind_a_proxy_on_loopback(debian, new_project, home)
     env = TOOLS_ENV | {"HOME": str(home), "XDG_RUNTIME_DIR": str(home)}
     url = f"unix://{home}/docker.sock"
     command = ["unshare", "--mount", "sh", "-ec", ROOTLESS, "sh", *APART]
+    command += ["--bridge=none"]  # it has a network namespace of its own
     with (
         servers.daemon(home, command, lambda: servers.answers(url), env),
         servers.http_server(servers.Proxy) as proxy,
@@ -159,6 +172,7 @@ def test_a_rootless_docker_behind_a_proxy_on_loopback(debian, new_project, home)
         docker.DockerClient(url, timeout=600).api.import_image(container.export(), "debian", "12")
         container.remove()
         address = f"http://127.0.0.1:{proxy.server_port}"
-        ran = works(new_project, {"DOCKER_HOST": url, "http_proxy": address, "https_proxy": address})
+        env = {"DOCKER_HOST": url, "http_proxy": address, "https_proxy": address}
+        ran = works(new_project, env, copy_on_write=False)
     assert ran.results["run"]["engine"].startswith("rootless Docker")
     assert any(path.endswith(".deb") for path in proxy.seen)
