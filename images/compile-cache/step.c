@@ -1,6 +1,7 @@
 #define _GNU_SOURCE
 #include "step.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -44,9 +45,22 @@ void step_hash_argument(Step *step, const char *argument) {
     step_hash_numbered(step, &text, EVERYWHERE);
 }
 
+/* In pieces: fresh memory for a tool of 100 MB takes as long as hashing it. */
+static bool digest_file(const char *path, Digest *digest) {
+    static char piece[1 << 17];
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) return false;
+    Hash hash = hash_new();
+    ssize_t size;
+    while ((size = read(file, piece, sizeof piece)) > 0) hash_bytes(&hash, piece, size);
+    close(file);
+    *digest = hash_digest(hash);
+    return size == 0;
+}
+
 bool step_hash_installed_file(Step *step, const char *path) {
     struct stat status;
-    if (stat(path, &status)) return false;
+    if (stat(path, &status) || !S_ISREG(status.st_mode)) return false;
     /* No program can set the time of the last change, so it tells any two versions of a file apart. */
     Hash identity = hash_new();
     hash_text(&identity, path);
@@ -58,10 +72,8 @@ bool step_hash_installed_file(Step *step, const char *path) {
 
     Buffer memo = {0};
     if (!store_get(memo_key, &memo)) {
-        Buffer content = {0};
-        if (!read_file(path, &content)) return false;
-        Digest digest = digest_of(content.data, content.size);
-        buffer_free(&content);
+        Digest digest;
+        if (!digest_file(path, &digest)) return false;
         buffer_append(&memo, &digest, sizeof digest);
         store_put(memo_key, &memo);
     }
