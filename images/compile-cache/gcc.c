@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include <stdlib.h>
 
+#include "head_start.h"
 #include "process.h"
 #include "step.h"
 
@@ -152,6 +153,8 @@ bool describe_gcc(Step *step) {
         preprocessed.out = input;
     } else {
         buffer_free(&input);
+        /* nvcc's file has a new name each time, and is quick to preprocess. */
+        if (!call.is_from_nvcc) head_start_if_new(step, call.input);
         if (!preprocess(step, &call, &preprocessed)) return false;
     }
 

@@ -18,26 +18,33 @@ static bool read_back(int descriptor, Buffer *content) {
     return lseek(descriptor, 0, SEEK_SET) == 0 && read_descriptor(descriptor, content);
 }
 
-bool run_captured(const char *program, char **args, Outcome *outcome) {
+bool start_captured(const char *program, char **args, Child *child) {
+    child->out = memfd_create("out", MFD_CLOEXEC);
+    child->err = memfd_create("err", MFD_CLOEXEC);
+    child->pid = child->out < 0 || child->err < 0 ? -1 : fork();
+    if (child->pid != 0) return child->pid > 0;
+    /* The build takes our process for the tool's, and may kill it as such. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    dup2(child->out, STDOUT_FILENO);
+    dup2(child->err, STDERR_FILENO);
+    execv(program, args);
+    perror(program);
+    _exit(127);
+}
+
+bool wait_captured(Child child, Outcome *outcome) {
     *outcome = (Outcome){0};
-    int out = memfd_create("out", MFD_CLOEXEC);
-    int err = memfd_create("err", MFD_CLOEXEC);
-    pid_t child = out < 0 || err < 0 ? -1 : fork();
-    if (child == 0) {
-        /* The build takes our process for the tool's, and may kill it as such. */
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        dup2(out, STDOUT_FILENO);
-        dup2(err, STDERR_FILENO);
-        execv(program, args);
-        perror(program);
-        _exit(127);
-    }
-    bool ended = child > 0 && waitpid(child, &outcome->status, 0) == child;
-    bool captured = ended && read_back(out, &outcome->out) && read_back(err, &outcome->err);
-    close(out);
-    close(err);
+    bool ended = waitpid(child.pid, &outcome->status, 0) == child.pid;
+    bool captured = ended && read_back(child.out, &outcome->out) && read_back(child.err, &outcome->err);
+    close(child.out);
+    close(child.err);
     if (input_was_read) lseek(STDIN_FILENO, 0, SEEK_SET);
     return captured;
+}
+
+bool run_captured(const char *program, char **args, Outcome *outcome) {
+    Child child;
+    return start_captured(program, args, &child) && wait_captured(child, outcome);
 }
 
 bool peek_standard_input(Buffer *content) {

@@ -1,5 +1,7 @@
 /* Runs the real tool. */
 #pragma once
+#include <sys/types.h>
+
 #include "buffer.h"
 
 typedef struct {
@@ -8,7 +10,14 @@ typedef struct {
     Buffer err;
 } Outcome;
 
-/* False if the process could not be started, or what it printed was lost. */
+typedef struct {
+    pid_t pid;
+    int out, err; /* files in memory that take what it prints */
+} Child;
+
+/* Each is false if the process could not be started, or what it printed was lost. */
+bool start_captured(const char *program, char **args, Child *child);
+bool wait_captured(Child child, Outcome *outcome);
 bool run_captured(const char *program, char **args, Outcome *outcome);
 /* Reads all of standard input, and leaves it there for the tool to read again. */
 bool peek_standard_input(Buffer *content);

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "head_start.h"
 #include "ledger.h"
 #include "result.h"
 #include "store.h"
@@ -54,10 +55,8 @@ static void recount_once_in_cell(void) {
     if (ledger_add(digest_of("counted", strlen("counted")))) store_trim(UINT64_MAX);
 }
 
-static Verdict run_and_store(const Step *step, Digest key, Outcome *outcome) {
-    /* Other cells may be waiting for this result, and their shares of the CPUs are idle meanwhile. */
-    use_every_cpu();
-    if (!run_captured(step->tool, step->args, outcome)) return BYPASS;
+static Verdict finish_and_store(const Step *step, Digest key, Child tool, Outcome *outcome) {
+    if (!wait_captured(tool, outcome)) return BYPASS;
     bool spoke = outcome->out.size || outcome->err.size;
     if (outcome->status != 0 || (step->must_be_silent && spoke) || step_sources_changed(step)) return MISS;
     Buffer entry = {0};
@@ -67,18 +66,40 @@ static Verdict run_and_store(const Step *step, Digest key, Outcome *outcome) {
     return MISS;
 }
 
+static Verdict run_and_store(const Step *step, Digest key, Outcome *outcome) {
+    Child tool;
+    /* Other cells may be waiting for this result, and their shares of the CPUs are idle meanwhile. */
+    use_every_cpu();
+    return start_captured(step->tool, step->args, &tool) ? finish_and_store(step, key, tool, outcome) : BYPASS;
+}
+
+static Verdict finish_head_start(const Step *step, Digest key, Child tool, Outcome *outcome) {
+    int lock = store_try_lock(key);
+    head_start_release();
+    Verdict verdict = finish_and_store(step, key, tool, outcome);
+    store_unlock(lock);
+    return verdict;
+}
+
 static Verdict obtain(const Step *step, Digest key, Outcome *outcome) {
+    Child tool;
+    if (head_start_take(&tool)) return finish_head_start(step, key, tool, outcome);
+
     Buffer entry = {0};
+    int lock = NO_LOCK;
     bool found = store_get(key, &entry);
     if (!found) {
-        store_lock_or_wait(key);
+        head_start_await_others();
+        lock = store_try_lock(key);
+        /* Who has waited takes no lock. The step may have failed, and cells should not queue up to fail in turn. */
+        if (lock == NO_LOCK) store_await(key);
         found = store_get(key, &entry);
     }
     Verdict verdict;
     if (!found) verdict = run_and_store(step, key, outcome);
     else if (tool_starts(step) && result_unpack(step, &entry, outcome)) verdict = HIT;
     else verdict = BYPASS;
-    store_unlock();
+    store_unlock(lock);
     return verdict; /* the outcome may point into the entry, which lasts as long as this short process */
 }
 
@@ -94,8 +115,19 @@ static bool is_unique_in_cell(const Step *step, Digest key) {
     return true;
 }
 
+/* A step that proves uncacheable may be under way already. */
+static void end_with_head_start(void) {
+    Child tool;
+    Outcome outcome;
+    head_start_release();
+    if (head_start_take(&tool) && wait_captured(tool, &outcome)) finish_as(&outcome);
+}
+
 void reuse_or_run(Step *step) {
-    if (!describe(step)) return;
+    if (!describe(step)) {
+        end_with_head_start();
+        return;
+    }
     Outcome outcome;
     int runs = 0;
     /* A result that this cell may not use again sends it on to the next entry of a series. The tool itself can

@@ -26,7 +26,6 @@ typedef struct {
 
 static const char *root;
 static uint64_t size_limit;
-static int key_lock = -1;
 
 void store_open(const char *directory, uint64_t limit) {
     root = directory;
@@ -57,19 +56,26 @@ static int lock_byte(int state, int command, off_t offset) {
     return fcntl(state, command, &range);
 }
 
-void store_lock_or_wait(Digest key) {
+static int lock_key(Digest key, int command) {
     uint64_t bits;
     memcpy(&bits, key.bytes, sizeof bits);
-    off_t offset = TOTAL_LOCK + 1 + (bits >> 2);
-    key_lock = open_state();
-    if (key_lock < 0 || lock_byte(key_lock, F_OFD_SETLK, offset) == 0) return;
-    if (errno == EAGAIN) lock_byte(key_lock, F_OFD_SETLKW, offset);
-    store_unlock();
+    int state = open_state();
+    if (state < 0) return NO_LOCK;
+    if (lock_byte(state, command, TOTAL_LOCK + 1 + (bits >> 2)) == 0) return state;
+    close(state);
+    return NO_LOCK;
 }
 
-void store_unlock(void) {
-    if (key_lock >= 0) close(key_lock);
-    key_lock = -1;
+int store_try_lock(Digest key) {
+    return lock_key(key, F_OFD_SETLK);
+}
+
+void store_unlock(int lock) {
+    if (lock != NO_LOCK) close(lock);
+}
+
+void store_await(Digest key) {
+    store_unlock(lock_key(key, F_OFD_SETLKW));
 }
 
 bool store_get(Digest key, Buffer *content) {

@@ -9,10 +9,12 @@ void store_open(const char *directory, uint64_t limit);
 bool store_get(Digest key, Buffer *content);
 void store_put(Digest key, const Buffer *content);
 
-/* Takes the right to compute `key`. If another process has it, waits for that one to end and takes nothing:
- * its step may have failed, and cells should not queue up to fail one after another. */
-void store_lock_or_wait(Digest key);
-void store_unlock(void);
+enum { NO_LOCK = -1 };
+/* Takes the right to compute `key`, unless another process has it. Returns what store_unlock takes. */
+int store_try_lock(Digest key);
+void store_unlock(int lock);
+/* Waits until no other process has that right, and takes nothing. */
+void store_await(Digest key);
 
 /* Removes the least recently used entries until `size` bytes at most remain. Returns what remains, or -1. */
 int64_t store_trim(uint64_t size);

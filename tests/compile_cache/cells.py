@@ -34,7 +34,7 @@ class Cells:
         return self.root / "cache"
 
     def entries(self):
-        """Without the small ones that remember a tool's digest."""
+        """Without the small ones that remember a tool's digest, or that a file was met."""
         return [path for path in self.cache.iterdir() if path.stat().st_size > 64]
 
     def write(self, files):

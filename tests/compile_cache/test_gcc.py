@@ -228,3 +228,52 @@ def test_found_is_the_same_with_no_cache_a_miss_and_a_hit(cells):
     assert hit.compiles == (4, 0)
     assert plain.found["cuda.h"].via == "env:CPATH"
     assert plain.found == miss.found == hit.found
+
+
+SPY = """
+#define _GNU_SOURCE
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+static void note(char event) {
+    if (strcmp(program_invocation_short_name, "cc1")) return;
+    FILE *order = fopen("order", "a");
+    fputc(event, order);
+    fclose(order);
+    if (event == '(') sleep(1);
+}
+__attribute__((constructor)) static void start(void) { note('('); }
+__attribute__((destructor)) static void end(void) { note(')'); }
+"""
+
+
+def cc1_runs(cells, command):
+    """In what order the compiler's runs start and end, as a library that each of them loads sees it."""
+    cells.write({"spy.c": SPY, "order": ""})
+    assert cells.run("gcc -shared -fPIC spy.c -o spy.so", mode=None).status == 0
+    build = cells.run(f"LD_PRELOAD={cells.root}/spy.so {command}")
+    return build, (cells.root / "order").read_text()
+
+
+def test_only_a_files_first_compile_runs_beside_its_preprocessor(cells):
+    command = "gcc -S -MD new.c"
+    cells.write({"new.c": '#include "new.h"\n', "new.h": "int first;\n"})
+    build, order = cc1_runs(cells, command)
+    assert (build.compiles, order) == ((0, 1), "(())")
+    assert "new.h" in (cells.root / "new.d").read_text()
+
+    build, order = cc1_runs(cells, command)
+    assert (build.compiles, order) == ((1, 0), "()")
+
+    cells.write({"new.h": "int second;\n"})
+    build, order = cc1_runs(cells, command)
+    assert (build.compiles, order) == ((0, 1), "()()")
+    assert "second" in (cells.root / "new.s").read_text()
+
+
+def test_a_first_compile_that_proves_uncacheable_is_not_repeated(cells):
+    cells.write({"new.c": '#include "missing.h"\n'})
+    build, order = cc1_runs(cells, "gcc -S new.c")
+    assert (build.status, order) == (1, "(())")
+    assert build.log.count("missing.h: No such file") == 1
