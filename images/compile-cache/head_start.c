@@ -35,7 +35,6 @@ void head_start_if_new(const Step *step, const char *input) {
         head_start_release();
         return;
     }
-    use_every_cpu();
     if (!start_captured(step->tool, step->args, &started)) head_start_release();
     store_put(marker, &(Buffer){0});
 }

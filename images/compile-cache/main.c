@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "ledger.h"
+#include "process.h"
 #include "reuse.h"
 #include "store.h"
 
@@ -67,6 +68,9 @@ static int run(char **argv) {
     };
     clock_gettime(CLOCK_REALTIME, &step.started);
     store_open(argv[ARG_DIRECTORY], strtoull(argv[ARG_LIMIT], NULL, 10));
+    /* Other cells' CPUs are idle while they wait for this result, and once they have ended. How many steps run at
+     * once is still decided by make or Ninja, which see only this cell's share. */
+    use_every_cpu();
     if (can_stand_in() && ledger_open(argv[ARG_LEDGER])) reuse_or_run(&step);
     execv(step.tool, step.args);
     perror(step.tool);

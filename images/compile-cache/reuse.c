@@ -68,8 +68,6 @@ static Verdict finish_and_store(const Step *step, Digest key, Child tool, Outcom
 
 static Verdict run_and_store(const Step *step, Digest key, Outcome *outcome) {
     Child tool;
-    /* Other cells may be waiting for this result, and their shares of the CPUs are idle meanwhile. */
-    use_every_cpu();
     return start_captured(step->tool, step->args, &tool) ? finish_and_store(step, key, tool, outcome) : BYPASS;
 }
 
