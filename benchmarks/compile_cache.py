@@ -1,8 +1,8 @@
 """usage: python benchmarks/compile_cache.py MATRIX FILE [ROUNDS]
 
 A real project, through cudamatrix and by hand, one way after another. MATRIX has one build, whose source is
-an sdist. FILE is a build script in it, which is edited as if to try a fix. The single cell is the noisiest
-measure, so it is taken ROUNDS times. Needs a local engine, and `sccache` on PATH (PyPI has it).
+an sdist. FILE is a build script in it, which is edited as if to try a fix. The ways that have a target are
+taken in turn, ROUNDS times. Needs a local engine, and `sccache` on PATH (PyPI has it).
 """
 
 import shutil
@@ -20,6 +20,8 @@ from cudamatrix.plan.load import load
 
 RUN = (*CUDAMATRIX, "run", "--no-cache")
 LAUNCHERS = Path(__file__).with_name("launchers").absolute()
+
+Table = dict[str, list[Sample]]
 
 
 def xargs(scratch: Path, lines: list[str]) -> Sample:
@@ -43,6 +45,17 @@ def whole_matrix(matrix: Path, script: str, scratch: Path) -> Iterator[tuple[str
         file.write("\n# an edit\n")
     yield f"cudamatrix, after an edit to {script}", measure(project, *RUN)
 
+
+def single_cell(matrix: Path, scratch: Path) -> Iterator[tuple[str, Sample]]:
+    cell = plan(load(matrix)).cells[0]
+    selection = ("--toolkit", cell.toolkit, "--cmake", cell.cmake, "--hints", cell.hints)
+    project = unpack(matrix, scratch / "alone")
+    yield "the first cell alone, by hand", xargs(scratch, docker_runs(project)[:1])
+    yield "the first cell alone, all misses", measure(project, *RUN, *selection)
+
+
+def peers(matrix: Path, scratch: Path) -> Iterator[tuple[str, Sample]]:
+    project = unpack(matrix, scratch / "peers")
     sccache = with_launcher(project, scratch, "sccache")
     yield "xargs with sccache, from empty", xargs(scratch, sccache)
     yield "xargs with sccache, again", xargs(scratch, sccache)
@@ -51,28 +64,32 @@ def whole_matrix(matrix: Path, script: str, scratch: Path) -> Iterator[tuple[str
     yield "xargs, only preprocessing and linking", xargs(scratch, floor)
 
 
-def single_cell(matrix: Path, rounds: int, scratch: Path) -> Iterator[str]:
-    cell = plan(load(matrix)).cells[0]
-    selection = ("--toolkit", cell.toolkit, "--cmake", cell.cmake, "--hints", cell.hints)
-    by_hand, ours = [], []
-    for number in range(rounds):
-        project = unpack(matrix, scratch / f"alone-{number}")
-        by_hand.append(xargs(scratch, docker_runs(project)[:1]))
-        ours.append(measure(project, *RUN, *selection))
-    yield row("the first cell alone, by hand", by_hand, "1.00")
-    yield row("the first cell alone, all misses", ours, f"{median(ours) / median(by_hand):.2f}")
+def collect(table: Table, measures: Iterator[tuple[str, Sample]]) -> None:
+    for way, sample in measures:
+        print(f"{way}: {sample.seconds:.1f} s", file=sys.stderr)
+        table.setdefault(way, []).append(sample)
+
+
+def print_rows(table: Table) -> None:
+    """Each as a share of the first."""
+    by_hand = median(next(iter(table.values())))
+    for way, samples in table.items():
+        print(row(way, samples, f"{median(samples) / by_hand:.2f}"))
 
 
 def main(matrix: Path, script: str, rounds: int = 3) -> None:
     compile_bytecode()
-    print("| way | time | of xargs |\n|---|---|---|")
+    whole: Table = {}
+    alone: Table = {}
     with tempfile.TemporaryDirectory() as name:
-        baseline = None
-        for way, sample in whole_matrix(matrix, script, Path(name)):
-            baseline = baseline or sample
-            print(row(way, [sample], f"{sample.seconds / baseline.seconds:.2f}"), flush=True)
-        for line in single_cell(matrix, rounds, Path(name)):
-            print(line)
+        for number in range(rounds):
+            scratch = Path(name, str(number))  # a new project, and so an empty compile cache
+            collect(whole, whole_matrix(matrix, script, scratch))
+            collect(alone, single_cell(matrix, scratch))
+        collect(whole, peers(matrix, Path(name)))
+    print("| way | time | of xargs |\n|---|---|---|")
+    print_rows(whole)
+    print_rows(alone)
 
 
 if __name__ == "__main__":
