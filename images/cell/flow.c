@@ -32,6 +32,8 @@ static File *find_file(Inode key) {
     return found ? *found : NULL;
 }
 
+bool flow_has_files(void) { return followed; }
+
 /* Records that the file holds something of `source`. A pipe has no path. */
 static void derive(int source, const struct stat *status, const char *path) {
     File *file = find_file(inode_of(status));

@@ -7,6 +7,9 @@
 /* Tools, other processes and files are numbered in one series. */
 int next_id(void);
 
+/* Until some file holds something of a toolkit, flow_read and flow_remove have nothing to do. */
+bool flow_has_files(void);
+
 void flow_from_toolkit(Process *process);
 void flow_read(Process *process, const char *path, const struct stat *file);
 

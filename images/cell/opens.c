@@ -6,8 +6,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "flow.h"
+
+/* A build opens tens of thousands of files, and looking one up is the tracer's largest cost. So it comes last in
+ * any test. */
+static bool exists(const char *path) { return !access(path, F_OK); }
+
+static bool is_regular(const char *path, struct stat *file) { return !stat(path, file) && S_ISREG(file->st_mode); }
 
 /* A program that loads libclang, as bindgen does, is a compiler from then on. */
 static void become_parser(Process *process, const char *library) {
@@ -35,7 +42,7 @@ static bool is_first_header(Process *process, const char *path) {
         const char *root = process->include_roots.at[i];
         if (strlen(root) == length && !strncmp(root, path, length)) return false;
     }
-    if (!is_watched(HEADER, name)) return false;
+    if (!is_watched(HEADER, name) || !exists(path)) return false;
     push(&process->include_roots, strndup(path, length));
     return true;
 }
@@ -49,13 +56,12 @@ static bool is_version_check(Process *process, const char *name) {
     return false;
 }
 
-static void on_read_by_tool(Process *process, const char *path, bool exists) {
+static void on_read_by_tool(Process *process, const char *path) {
     const char *name = base_name(path);
     if (is_version_check(process, name)) return;
-    bool is_first = exists && is_first_header(process, path);
-    if (!is_first && !is_watched(FILE_NAME, name)) return;
+    if (!is_first_header(process, path) && !is_watched(FILE_NAME, name)) return;
     record_open(process->id, path);
-    if (exists) flow_from_toolkit(process);
+    if (exists(path)) flow_from_toolkit(process);
 }
 
 bool on_open(Process *process, const char *path, int flags) {
@@ -66,15 +72,15 @@ bool on_open(Process *process, const char *path, int flags) {
         return false;
     }
     struct stat file;
-    bool exists = !stat(path, &file);
-    bool is_regular = exists && S_ISREG(file.st_mode);
     int mode = flags & O_ACCMODE;
-    if (is_regular && flags & O_TRUNC) flow_remove(&file);
-    else if (is_regular && mode != O_WRONLY) flow_read(process, path, &file);
+    if (flow_has_files() && is_regular(path, &file)) {
+        if (flags & O_TRUNC) flow_remove(&file);
+        else if (mode != O_WRONLY) flow_read(process, path, &file);
+    }
     if (mode != O_RDONLY) return flow_is_carried_by(process);
 
     bool compiles = process->id && (process->leader || process->parses);
-    if (compiles) on_read_by_tool(process, path, exists);
-    else if (is_regular && !process->id && is_watched(PARSER, base_name(path))) become_parser(process, path);
+    if (compiles) on_read_by_tool(process, path);
+    else if (!process->id && is_watched(PARSER, base_name(path)) && is_regular(path, &file)) become_parser(process, path);
     return false;
 }

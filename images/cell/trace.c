@@ -26,6 +26,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "../compile-cache/protocol.h"
 #include "../compile-cache/redirect.h"
 #include "flow.h"
 #include "opens.h"
@@ -197,18 +198,21 @@ static void after_exit(pid_t pid, int status, bool is_build) {
 
 #define LOAD(member) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, member))
 #define ALLOW BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
-#define STOP_AT(call) \
-    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRACE)
+#define STOP BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRACE)
+#define IF_EQUAL(value, skip, else_skip) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, skip, else_skip)
+#define STOP_AT(call) IF_EQUAL(call, 0, 1), STOP
 
 static void start_build(char **command) {
     struct sock_filter filter[] = {
-        LOAD(arch), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ARCH, 1, 0), ALLOW,
+        LOAD(arch), IF_EQUAL(ARCH, 1, 0), ALLOW,
         LOAD(nr),
         STOP_AT(SYS_execve),
-        STOP_AT(SYS_openat), STOP_AT(SYS_open), STOP_AT(SYS_creat),
+        STOP_AT(SYS_open), STOP_AT(SYS_creat),
         STOP_AT(SYS_unlinkat), STOP_AT(SYS_unlink),
         STOP_AT(SYS_renameat2), STOP_AT(SYS_renameat), STOP_AT(SYS_rename),
-        ALLOW,
+        IF_EQUAL(SYS_openat, 1, 0), ALLOW,
+        LOAD(args[3]), IF_EQUAL(UNOBSERVED, 0, 1), ALLOW,
+        STOP,
     };
     struct sock_fprog program = {sizeof filter / sizeof *filter, filter};
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)) fail("no_new_privs");

@@ -5,7 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+#include "protocol.h"
 
 static void reserve(Buffer *buffer, size_t more) {
     size_t needed = buffer->size + more + 1;
@@ -46,15 +49,23 @@ bool read_descriptor(int descriptor, Buffer *buffer) {
     }
 }
 
-bool read_file(const char *path, Buffer *buffer) {
+static bool read_regular_file(const char *path, int mode, Buffer *buffer) {
     /* Reading a pipe or a device would take its content away from the tool. */
     struct stat status;
     if (stat(path, &status) || !S_ISREG(status.st_mode)) return false;
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    int descriptor = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC, mode); /* open() would drop the mode */
     if (descriptor < 0) return false;
     bool complete = read_descriptor(descriptor, buffer);
     close(descriptor);
     return complete;
+}
+
+bool read_file(const char *path, Buffer *buffer) {
+    return read_regular_file(path, 0, buffer);
+}
+
+bool read_file_unobserved(const char *path, Buffer *buffer) {
+    return read_regular_file(path, UNOBSERVED, buffer);
 }
 
 bool write_descriptor(int descriptor, const Buffer *buffer) {

@@ -17,6 +17,8 @@ bool buffer_contains(const Buffer *buffer, const char *text);
 /* These append, and return false on any error. */
 bool read_descriptor(int descriptor, Buffer *buffer);
 bool read_file(const char *path, Buffer *buffer);
+/* Quicker, for a file that the tracer has just seen the preprocessor read. */
+bool read_file_unobserved(const char *path, Buffer *buffer);
 
 bool write_descriptor(int descriptor, const Buffer *buffer);
 bool write_file(const char *path, const Buffer *buffer);

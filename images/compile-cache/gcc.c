@@ -131,7 +131,7 @@ static void hash_sources(Step *step, const Call *call) {
         bool may_warn = source->has_user_code || (source->has_system_code && call->warns_in_system_headers);
         if (!may_warn) continue;
         Buffer content = {0};
-        read_file(source->path, &content); /* a generated file's markers may name one that is not here */
+        read_file_unobserved(source->path, &content); /* a generated file's markers may name one that is not here */
         step_hash_numbered(step, &content, EVERYWHERE);
         buffer_free(&content);
     }

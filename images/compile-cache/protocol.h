@@ -13,6 +13,9 @@ enum { ARG_COMMAND = 1, ARG_DIRECTORY, ARG_MODE, ARG_LIMIT, ARG_LEDGER, ARG_TOOL
 #define REPORT_HIT REPORT_PREFIX "hit"
 #define REPORT_MISS REPORT_PREFIX "miss"
 
+/* The kernel ignores the mode of an openat that creates nothing. With this one, the tracer does not stop the call. */
+enum { UNOBSERVED = 0x63756d78 };
+
 typedef enum { NO_GENERATOR, GCC, ASSEMBLER, CUDAFE, CICC, PTXAS, FATBINARY } Generator;
 
 static inline Generator generator_at(const char *path) {
