@@ -80,7 +80,8 @@ bool on_open(Process *process, const char *path, int flags) {
     if (mode != O_RDONLY) return flow_is_carried_by(process);
 
     bool compiles = process->id && (process->leader || process->parses);
+    bool loads_parser = !process->id && is_watched(PARSER, base_name(path));
     if (compiles) on_read_by_tool(process, path);
-    else if (!process->id && is_watched(PARSER, base_name(path)) && is_regular(path, &file)) become_parser(process, path);
+    else if (loads_parser && is_regular(path, &file)) become_parser(process, path);
     return false;
 }
