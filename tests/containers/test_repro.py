@@ -35,7 +35,8 @@ CASES = {
     "26-hpc-sdk-math-libs": ({"run": [f"cc blas.c -I$(echo {SDK}/cuda/*.*/include) -lcublas"], "components": ["cublas"]}, "CPATH"),
     "27-nvtoolsext-12-9-jetson": ({"run": ["cmake -B b -DPART=nvtx"], "cmake": ["3.31.6"], "components": ["nvtx"]}, None),
     "29-cccl-older-cmake": ({"run": [f"c++ -std=c++17 -c complex.cpp -I{CUDA}/include"]}, "CPATH"),
-    "31-fedora-gcc-too-new": ({"run": [f"{CUDA}/bin/nvcc -M k.cu"]}, "NVCC_APPEND_FLAGS"),
+    # Only preprocessed, since CUDA 12.1 cannot compile against Debian 13's glibc. A fix has to leave a product.
+    "31-fedora-gcc-too-new": ({"run": [f"{CUDA}/bin/nvcc -E k.cu -o k.ii"]}, "NVCC_APPEND_FLAGS"),
     "33-compute120-driver-vs-nvcc": ({"run": [f"{CUDA}/bin/nvcc -arch=compute_120 -ptx k.cu"]}, None),
     "35-cuda20-dialect-debian12": ({"run": ["cmake -B b -DPART=dialect"], "cmake": ["3.31.6"]}, None),
     "37-glibc-241-cospi": ({"run": [f"{CUDA}/bin/nvcc -c math.cu"]}, None),
