@@ -5,6 +5,7 @@
 #   system:DIRECTORY        copied over "/": what an install puts outside its root
 #   check-system:DIRECTORY  the same, but only once `run` has passed
 #   source:DIRECTORY        copied to /src
+#   edits:DIRECTORY         what has changed in the source since that was sent
 #   workdir:DIRECTORY       where the commands run
 #   online:DIRECTORY        the host's network settings
 #   cpus:I/N                this cell's share of the CPUs
@@ -13,21 +14,24 @@
 #   check:COMMAND           the libraries that it loads are observed
 #   survey:DIRECTORY        listed after a failure
 #   hold:                   stay up afterwards, for `shell`
-#   compile-cache:MODE:BYTES:DIRECTORY  reuse code generation; MODE is shared or exact
+#   debugger:               `run` uses ptrace itself
+#   compile-cache:BYTES:DIRECTORY  reuse code generation
 exec 3>&2 2>&1
 cell=${0%/*}
 
 # A hint may set any PATH, and must not break our own commands.
 ours() { (PATH=/usr/sbin:/usr/bin:/sbin:/bin && "$@"); }
 
-cpus=0/1 compile_cache='' hold='' installed='' for_check=''
+cpus=0/1 compile_cache='' debugger='' hold='' installed='' for_check=''
 for argument; do
     value=${argument#*:}
     case $argument in
     system:*) ours cp -RP --remove-destination "$value/." / && installed=yes || exit ;;
     check-system:*) for_check=$value ;;
     source:*) ours cp -a "$value/." /src/ || exit ;;
-    workdir:*) cd "$value" || exit ;;
+    edits:*) ours /bin/sh "$value/apply.sh" || exit ;;
+    workdir:*) cd "$value" && printf 'workdir\t%s\n' "$value" >&3 || exit ;;
+    debugger:*) debugger=$argument ;;
     online:*) here=$value && . "$here/online.sh" ;;
     cpus:*) cpus=$value ;;
     compile-cache:*) compile_cache=$argument ;;
@@ -37,12 +41,14 @@ for argument; do
 done
 [ -z "$installed" ] || ours ldconfig -X || exit
 
-"$cell/trace" ${compile_cache:+"$compile_cache"} "$cell/watch" "$cpus" /bin/sh "$cell/commands.sh" run "$@" &&
+"$cell/trace" ${compile_cache:+"$compile_cache"} $debugger "$cell/watch" "$cpus" \
+    /bin/sh "$cell/commands.sh" run "$@" &&
     { [ -z "$for_check" ] || { ours cp -RP "$for_check/." / && ours ldconfig -X; }; } &&
     "$cell/loads" "$cell/watch" /bin/sh "$cell/commands.sh" check "$@"
 status=$?
 
 if [ $status -ne 0 ]; then
+    [ "$(ours stat -f -c %a /dev/shm)" != 0 ] || echo shm-full >&3
     for argument; do
         case $argument in survey:*) ours /bin/sh "$cell/survey.sh" "${argument#*:}" >&3 2>/dev/null ;; esac
     done

@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-typedef struct { Inode key; int id; } File;
+typedef struct { Inode key; int id; char *path; /* as it was written */ } File;
 static void *followed; /* a tsearch tree of File */
 
 int next_id(void) {
@@ -39,9 +39,10 @@ static void derive(int source, const struct stat *status, const char *path) {
     File *file = find_file(inode_of(status));
     if (!file) {
         if (!(file = malloc(sizeof *file))) abort();
-        *file = (File){inode_of(status), next_id()};
-        if (!tsearch(file, &followed, compare)) abort();
-        record_write(file->id, S_ISREG(status->st_mode) && status->st_nlink ? path : "");
+        bool has_name = S_ISREG(status->st_mode) && status->st_nlink;
+        *file = (File){inode_of(status), next_id(), strdup(has_name ? path : "")};
+        if (!file->path || !tsearch(file, &followed, compare)) abort();
+        record_write(file->id, file->path);
     }
     if (source != file->id) record_flow(source, file->id);
 }
@@ -51,8 +52,34 @@ void flow_remove(const struct stat *status) {
     if (!file) return;
     record_remove(file->id);
     tdelete(file, &followed, compare);
+    free(file->path);
     free(file);
 }
+
+void flow_unlink(Process *process, const struct stat *status) {
+    File *file = find_file(inode_of(status));
+    if (!file) return;
+    /* A compiler removes its temporary files, and a script the test programs that it has compiled. */
+    bool is_own = process->leader || process->launcher;
+    if (!is_own) record_about(process->under_make ? "make-clean" : "clean", file->id);
+    flow_remove(status);
+}
+
+void flow_run(const struct stat *status) {
+    File *file = find_file(inode_of(status));
+    if (file) record_about("ran", file->id);
+}
+
+static void record_if_moved(const void *node, VISIT visit, int depth) {
+    (void)depth;
+    const File *file = *(File *const *)node;
+    struct stat status;
+    if ((visit != leaf && visit != postorder) || !*file->path) return;
+    bool is_there = !lstat(file->path, &status) && status.st_ino == file->key.inode;
+    if (!is_there || status.st_nlink > 1) record_about("moved", file->id);
+}
+
+void flow_end(void) { twalk(followed, record_if_moved); }
 
 typedef struct { struct stat status; bool writable; char path[PATH_MAX]; } Descriptor;
 

@@ -17,8 +17,13 @@ void flow_read(Process *process, const char *path, const struct stat *file);
 bool flow_is_carried_by(Process *process);
 void flow_write(Process *process, int descriptor);
 
-/* The file is about to be truncated, or to lose its last name. */
+/* The file is about to be truncated or replaced. */
 void flow_remove(const struct stat *file);
+/* The process is about to take the file's last name. */
+void flow_unlink(Process *process, const struct stat *file);
+void flow_run(const struct stat *file);
 
 void flow_exec(Process *process);
 void flow_exit(Process *process);
+/* The build is over. */
+void flow_end(void);

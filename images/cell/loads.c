@@ -1,6 +1,7 @@
 /* usage: loads WATCH PROGRAM ARGUMENT...
  *
- * Runs a check, and records on descriptor 3 where the dynamic loader looks for CUDA's libraries and which it maps.
+ * Runs a check, and records on descriptor 3 where the dynamic loader looks for CUDA's libraries, which it maps,
+ * and which marked files anything reads.
  * The kernel tells us through a seccomp listener. That leaves ptrace to the check, which a debugger and
  * LeakSanitizer need, and adds nothing to its environment. Where there is no listener to be had, the check runs
  * unobserved. */
@@ -26,6 +27,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "marks.h"
 #include "record.h"
 
 #ifdef __x86_64__
@@ -36,6 +38,7 @@ enum { SYS_open = 0xff00 }; /* it has only openat */
 #endif
 
 enum { RECORDS = 3, OWN_FAILURE = 125, WAIT_KILLABLE = 1 << 5, STACK_FRAMES = 64 << 10 };
+enum { NOT_READING = O_TRUNC | O_DIRECTORY | O_PATH };
 static int listener;
 static sem_t listening;
 
@@ -99,9 +102,9 @@ static const char *library_path(List *env) {
     return "";
 }
 
-static void on_open(pid_t thread, unsigned long address, unsigned long instruction) {
-    char path[PATH_MAX], full[PATH_MAX], real[PATH_MAX], id[16];
-    if (!read_path(thread, address, path) || !is_watched(LOADABLE, base_name(path))) return;
+static void on_open_by_loader(pid_t thread, const char *path, unsigned long address, unsigned long instruction) {
+    char full[PATH_MAX], real[PATH_MAX], id[16];
+    if (!is_watched(LOADABLE, base_name(path))) return;
     Caller caller = identify(thread, instruction);
     if (!caller.is_loader && !caller.is_emulator) return;
 
@@ -117,6 +120,20 @@ static void on_open(pid_t thread, unsigned long address, unsigned long instructi
     Opened *last = opened_by(thread);
     free(last->real);
     *last = (Opened){thread, *real ? strdup(real) : NULL};
+}
+
+/* At open, openat or execve. */
+static void on_read(pid_t thread, const struct seccomp_data *call) {
+    char path[PATH_MAX], full[PATH_MAX];
+    struct stat file;
+    bool has_directory = call->nr == SYS_openat;
+    unsigned long address = call->args[has_directory];
+    if (!read_path(thread, address, path)) return;
+    absolute(thread, has_directory ? (int)call->args[0] : AT_FDCWD, path, full);
+    if (!stat(full, &file)) note_if_marked(thread, full, &file);
+    /* The loader opens with O_CLOEXEC alone. */
+    if (call->nr != SYS_execve && (int)call->args[has_directory + 1] == (O_RDONLY | O_CLOEXEC))
+        on_open_by_loader(thread, path, address, call->instruction_pointer);
 }
 
 static void on_map(pid_t thread, int descriptor) {
@@ -142,7 +159,7 @@ static void *serve(void *unused) {
         }
         struct seccomp_data *call = &request.data;
         if (call->nr == SYS_mmap) on_map(request.pid, call->args[4]);
-        else on_open(request.pid, call->args[call->nr == SYS_open ? 0 : 1], call->instruction_pointer);
+        else on_read(request.pid, call);
         struct seccomp_notif_resp reply = {.id = request.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
         ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &reply);
     }
@@ -155,12 +172,13 @@ static void *serve(void *unused) {
 #define ALLOW BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
 
 static int listen_to_loader(void) {
-    /* Only the loader's own flags: it opens with O_CLOEXEC alone, and nothing else still uses MAP_DENYWRITE. */
+    /* Nothing but the loader still uses MAP_DENYWRITE. */
     struct sock_filter filter[] = {
         LOAD(arch), JUMP(BPF_JEQ, ARCH, 1, 0), ALLOW,
         LOAD(nr),
-        JUMP(BPF_JEQ, SYS_openat, 0, 4), LOAD(args[2]), JUMP(BPF_JEQ, O_RDONLY | O_CLOEXEC, 0, 1), NOTIFY, ALLOW,
-        JUMP(BPF_JEQ, SYS_open, 0, 4), LOAD(args[1]), JUMP(BPF_JEQ, O_RDONLY | O_CLOEXEC, 0, 1), NOTIFY, ALLOW,
+        JUMP(BPF_JEQ, SYS_execve, 0, 1), NOTIFY,
+        JUMP(BPF_JEQ, SYS_openat, 0, 4), LOAD(args[2]), JUMP(BPF_JSET, NOT_READING, 1, 0), NOTIFY, ALLOW,
+        JUMP(BPF_JEQ, SYS_open, 0, 4), LOAD(args[1]), JUMP(BPF_JSET, NOT_READING, 1, 0), NOTIFY, ALLOW,
         JUMP(BPF_JEQ, SYS_mmap, 0, 3), LOAD(args[3]), JUMP(BPF_JSET, MAP_DENYWRITE, 0, 1), NOTIFY,
         ALLOW,
     };

@@ -9,9 +9,8 @@
 #include <unistd.h>
 
 #include "flow.h"
+#include "marks.h"
 
-/* A build opens tens of thousands of files, and looking one up is the tracer's largest cost. So it comes last in
- * any test. */
 static bool exists(const char *path) { return !access(path, F_OK); }
 
 static bool is_regular(const char *path, struct stat *file) { return !stat(path, file) && S_ISREG(file->st_mode); }
@@ -73,7 +72,9 @@ bool on_open(Process *process, const char *path, int flags) {
     }
     struct stat file;
     int mode = flags & O_ACCMODE;
-    if (flow_has_files() && is_regular(path, &file)) {
+    bool is_file = is_regular(path, &file);
+    if (is_file && !(flags & O_TRUNC)) note_if_marked(process->pid, path, &file);
+    if (is_file && flow_has_files()) {
         if (flags & O_TRUNC) flow_remove(&file);
         else if (mode != O_WRONLY) flow_read(process, path, &file);
     }
@@ -82,6 +83,6 @@ bool on_open(Process *process, const char *path, int flags) {
     bool compiles = process->id && (process->leader || process->parses);
     bool loads_parser = !process->id && is_watched(PARSER, base_name(path));
     if (compiles) on_read_by_tool(process, path);
-    else if (loads_parser && is_regular(path, &file)) become_parser(process, path);
+    else if (loads_parser && is_file) become_parser(process, path);
     return false;
 }

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PID_LIMIT = 1 << 22 }; /* the kernel's; only the pages in use take memory */
 static Process *processes[PID_LIMIT];
 static pid_t groups[PID_LIMIT];
 static unsigned long births;
@@ -43,6 +42,7 @@ Process *process_of(pid_t thread) {
     if (parent) {
         process->leader = parent->leader;
         process->is_shell = parent->is_shell;
+        process->under_make = parent->under_make;
         parent->started_another = true;
     }
     return processes[group] = process;
@@ -56,6 +56,8 @@ int nearest_tool(Process *process) {
 void note_program(Process *process, const char *path) {
     const char *name = base_name(path);
     process->is_shell = !strcmp(name, "sh") || !strcmp(name, "bash") || !strcmp(name, "dash");
+    process->is_mktemp = !strcmp(name, "mktemp");
+    process->under_make |= !strcmp(name, "make") || !strcmp(name, "gmake");
 }
 
 bool pass_on_failure(Process *process, int status) {

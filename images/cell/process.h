@@ -5,6 +5,8 @@
 
 #include "record.h"
 
+enum { PID_LIMIT = 1 << 22 }; /* the kernel's; of a table that long, only the pages in use take memory */
+
 typedef struct { dev_t device; ino_t inode; } Inode;
 
 typedef struct Process {
@@ -32,7 +34,7 @@ typedef struct Process {
 
     /* process.c */
     int child_status;  /* of the last child that failed */
-    bool child_killed, started_another, is_shell;
+    bool child_killed, started_another, is_shell, is_mktemp, under_make;
 } Process;
 
 /* The process that a thread belongs to. The first call must come while the thread is alive. */

@@ -218,8 +218,11 @@ void record_flow(int from, int to) {
     end_record();
 }
 
-void record_remove(int id) {
-    if (!id) return;
-    fprintf(out, "remove\t%d", id);
+void record_about(const char *kind, int id) {
+    fprintf(out, "%s\t%d", kind, id);
     end_record();
+}
+
+void record_remove(int id) {
+    if (id) record_about("remove", id);
 }

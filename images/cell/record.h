@@ -41,3 +41,5 @@ void record_reader(int id, int tool);
 void record_write(int id, const char *path);
 void record_flow(int from, int to);
 void record_remove(int id);
+/* A record whose one field is an id. */
+void record_about(const char *kind, int id);

@@ -1,9 +1,13 @@
-/* usage: trace [compile-cache:MODE:BYTES:DIRECTORY] WATCH I/N PROGRAM ARGUMENT...
+/* usage: trace [compile-cache:BYTES:DIRECTORY] [debugger:] WATCH I/N PROGRAM ARGUMENT...
  *
  * Runs a build on the I-th of N shares of the CPUs, and records on descriptor 3 which compilers and linkers it
  * starts, which toolkit files they open, and where their output goes. A seccomp filter stops a process only when
  * it starts a program or opens or removes a file, so the build runs at nearly full speed. It needs no capability.
- * Whatever the build leaves running dies with the tracer. */
+ * Whatever the build leaves running dies with the tracer.
+ *
+ * A filter cannot be taken off, and fails the calls of a process that has lost its tracer. So a build that turns
+ * out to use ptrace itself is ended, to be run again with `debugger:`. Then there is no filter: each system call
+ * stops, which is slower, and a process can be let go. */
 #define _GNU_SOURCE
 #include <elf.h>
 #include <errno.h>
@@ -29,25 +33,32 @@
 #include "../compile-cache/protocol.h"
 #include "../compile-cache/redirect.h"
 #include "flow.h"
+#include "marks.h"
 #include "opens.h"
 #include "process.h"
 #include "record.h"
+#include "release.h"
 
 #ifdef __x86_64__
 #define ARCH AUDIT_ARCH_X86_64
 #define ARGUMENTS(r) {r.rdi, r.rsi, r.rdx, r.r10, r.r8}
 #define CALL(r) r.orig_rax
 #define RESULT(r) r.rax
+#define IS_ENTERING(r) ((long)r.rax == -ENOSYS)
 #else
 #define ARCH AUDIT_ARCH_AARCH64
 #define ARGUMENTS(r) {r.regs[0], r.regs[1], r.regs[2], r.regs[3], r.regs[4]}
 #define CALL(r) r.regs[8]
 #define RESULT(r) r.regs[0]
+#define IS_ENTERING(r) (r.regs[7] == 0)
 /* Calls that only the older architectures have. */
-enum { SYS_open = 0xff00, SYS_creat, SYS_unlink, SYS_rename };
+enum { SYS_open = 0xff00, SYS_creat, SYS_unlink, SYS_rename, SYS_mkdir };
 #endif
 
-enum { RECORDS = 3, OWN_FAILURE = 125, SYSCALL_EXIT = SIGTRAP | 0x80 };
+enum { RECORDS = 3, OWN_FAILURE = 125, SYSCALL_STOP = SIGTRAP | 0x80, PRIVATE_MODE = 0700 };
+
+static bool stops_at_every_call;
+static bool awaits_result[PID_LIMIT]; /* by thread */
 
 static void fail(const char *what) {
     fprintf(stderr, "cudamatrix: cannot trace the build: %s: %s\n", what, strerror(errno));
@@ -102,6 +113,14 @@ static void forget_execve(Process *process) {
     drop(&process->args), drop(&process->env);
 }
 
+static void note_run(pid_t pid, const char *path) {
+    char full[PATH_MAX];
+    struct stat file;
+    if (stat(absolute(pid, AT_FDCWD, path, full), &file)) return;
+    note_if_marked(pid, full, &file);
+    flow_run(&file);
+}
+
 /* Arguments are read before the call, because the kernel rewrites them for scripts and for emulators. */
 static void before_execve(pid_t pid, unsigned long *argument) {
     Process *process = process_of(pid);
@@ -109,6 +128,7 @@ static void before_execve(pid_t pid, unsigned long *argument) {
     forget_execve(process);
     process->path = path;
     if (cache_report(path)) record("compile", cache_report(path), NULL);
+    note_run(pid, path);
     /* Only under a compiler's driver: other programs, such as those in Go, have no stack to spare. */
     if (process->leader) cache_redirect(pid, path, argument[1]);
     if (!is_program(TOOL, pid, path)) return;
@@ -147,10 +167,30 @@ static bool before_open(pid_t pid, int directory, unsigned long address, int fla
     return false;
 }
 
-static void before_removal(pid_t pid, int directory, unsigned long address) {
+/* Whether the call takes the last name of a file. */
+static bool is_last_name(pid_t pid, int directory, unsigned long address, struct stat *file) {
+    if (!flow_has_files()) return false;
     char full[PATH_MAX], *path = read_string(pid, address);
+    bool is_last = !lstat(absolute(pid, directory, path, full), file) && file->st_nlink == 1;
+    free(path);
+    return is_last;
+}
+
+static void before_unlink(pid_t pid, int directory, unsigned long address) {
     struct stat file;
-    if (!lstat(absolute(pid, directory, path, full), &file) && file.st_nlink == 1) flow_remove(&file);
+    if (is_last_name(pid, directory, address, &file)) flow_unlink(process_of(pid), &file);
+}
+
+static void before_replacing(pid_t pid, int directory, unsigned long address) {
+    struct stat file;
+    if (is_last_name(pid, directory, address, &file)) flow_remove(&file);
+}
+
+/* mkdtemp(3) and its likes make a directory that only its owner may enter. A shell gets one from mktemp(1). */
+static void before_mkdir(pid_t pid, int directory, unsigned long address, int mode) {
+    if (mode != PRIVATE_MODE || process_of(pid)->is_mktemp) return;
+    char full[PATH_MAX], *path = read_string(pid, address);
+    record("mkdtemp", absolute(pid, directory, path, full), NULL);
     free(path);
 }
 
@@ -159,30 +199,52 @@ static bool read_registers(pid_t pid, struct user_regs_struct *registers) {
     return !ptrace(PTRACE_GETREGSET, pid, NT_PRSTATUS, &buffer);
 }
 
+static void make_way(pid_t thread, pid_t caller) {
+    if (!stops_at_every_call) {
+        record("debugger", NULL);
+        exit(OWN_FAILURE);
+    }
+    release_process(thread, caller);
+    if (thread != caller) return;
+    ptrace(PTRACE_DETACH, caller, 0, 0);
+    forget_thread(caller);
+}
+
 /* Returns whether to stop again when the call returns. */
-static bool before_call(pid_t pid) {
-    struct user_regs_struct registers;
-    if (!read_registers(pid, &registers)) return false;
+static bool before_call(pid_t pid, const struct user_regs_struct *stopped) {
+    struct user_regs_struct registers = *stopped;
     unsigned long argument[] = ARGUMENTS(registers);
-    switch ((int)CALL(registers)) {
-    case SYS_openat: return before_open(pid, argument[0], argument[1], argument[2]);
+    int call = CALL(registers);
+    switch (call) {
+    case SYS_openat: return (int)argument[3] != UNOBSERVED && before_open(pid, argument[0], argument[1], argument[2]);
     case SYS_open: return before_open(pid, AT_FDCWD, argument[0], argument[1]);
     case SYS_creat: return before_open(pid, AT_FDCWD, argument[0], O_WRONLY | O_CREAT | O_TRUNC);
     case SYS_execve: before_execve(pid, argument); break;
-    case SYS_unlink: before_removal(pid, AT_FDCWD, argument[0]); break;
-    case SYS_unlinkat: before_removal(pid, argument[0], argument[1]); break;
+    case SYS_mkdir: before_mkdir(pid, AT_FDCWD, argument[0], argument[1]); break;
+    case SYS_mkdirat: before_mkdir(pid, argument[0], argument[1], argument[2]); break;
+    case SYS_unlink: before_unlink(pid, AT_FDCWD, argument[0]); break;
+    case SYS_unlinkat: before_unlink(pid, argument[0], argument[1]); break;
     /* A rename removes the file that had the new name, unless a flag says to keep or exchange it. */
-    case SYS_rename: before_removal(pid, AT_FDCWD, argument[1]); break;
-    case SYS_renameat: before_removal(pid, argument[2], argument[3]); break;
+    case SYS_rename: before_replacing(pid, AT_FDCWD, argument[1]); break;
+    case SYS_renameat: before_replacing(pid, argument[2], argument[3]); break;
     case SYS_renameat2:
-        if (!(int)argument[4]) before_removal(pid, argument[2], argument[3]);
+        if (!(int)argument[4]) before_replacing(pid, argument[2], argument[3]);
     }
+    pid_t thread = thread_to_be_traced(pid, call, argument);
+    if (thread) make_way(thread, pid);
     return false;
 }
 
-static void after_open(pid_t pid) {
+/* At a stop by the filter, which is before a call, or at one on either side of a call. */
+static void at_call(pid_t pid, bool by_filter) {
     struct user_regs_struct registers;
-    if (read_registers(pid, &registers) && (int)RESULT(registers) >= 0) flow_write(process_of(pid), RESULT(registers));
+    if (!read_registers(pid, &registers)) return;
+    if (by_filter || (stops_at_every_call && IS_ENTERING(registers))) {
+        awaits_result[pid] = before_call(pid, &registers);
+        return;
+    }
+    if (awaits_result[pid] && (int)RESULT(registers) >= 0) flow_write(process_of(pid), RESULT(registers));
+    awaits_result[pid] = false;
 }
 
 static void after_exit(pid_t pid, int status, bool is_build) {
@@ -193,6 +255,8 @@ static void after_exit(pid_t pid, int status, bool is_build) {
         if (process->id) record_exit(process->id, status && cache_is(process->parent) ? 0 : status);
         if (pass_on_failure(process, status) && is_build) record("killed", NULL);
     }
+    if (is_build) flow_end();
+    awaits_result[pid] = false;
     forget_thread(pid);
 }
 
@@ -201,8 +265,10 @@ static void after_exit(pid_t pid, int status, bool is_build) {
 #define STOP BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRACE)
 #define IF_EQUAL(value, skip, else_skip) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, skip, else_skip)
 #define STOP_AT(call) IF_EQUAL(call, 0, 1), STOP
+#define STOP_IF(call, index, test, value) \
+    IF_EQUAL(call, 0, 4), LOAD(args[index]), BPF_JUMP(BPF_JMP | test | BPF_K, value, 0, 1), STOP, ALLOW
 
-static void start_build(char **command) {
+static void set_filter(void) {
     struct sock_filter filter[] = {
         LOAD(arch), IF_EQUAL(ARCH, 1, 0), ALLOW,
         LOAD(nr),
@@ -210,13 +276,19 @@ static void start_build(char **command) {
         STOP_AT(SYS_open), STOP_AT(SYS_creat),
         STOP_AT(SYS_unlinkat), STOP_AT(SYS_unlink),
         STOP_AT(SYS_renameat2), STOP_AT(SYS_renameat), STOP_AT(SYS_rename),
+        STOP_AT(SYS_ptrace), STOP_IF(SYS_clone, 0, BPF_JSET, CLONE_UNTRACED),
+        STOP_IF(SYS_mkdir, 1, BPF_JEQ, PRIVATE_MODE), STOP_IF(SYS_mkdirat, 2, BPF_JEQ, PRIVATE_MODE),
         IF_EQUAL(SYS_openat, 1, 0), ALLOW,
         LOAD(args[3]), IF_EQUAL(UNOBSERVED, 0, 1), ALLOW,
         STOP,
     };
     struct sock_fprog program = {sizeof filter / sizeof *filter, filter};
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)) fail("no_new_privs");
     if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program)) fail("seccomp");
+}
+
+static void start_build(char **command) {
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)) fail("no_new_privs");
+    if (!stops_at_every_call) set_filter();
     execv(command[0], command);
     fail(command[0]);
 }
@@ -247,13 +319,12 @@ static int follow(pid_t build) {
             continue;
         }
         int event = status >> 16, signal = WSTOPSIG(status);
-        int resume = PTRACE_CONT;
         process_of(pid); /* a new one is met here, while its parent can still be read */
-        if (event == PTRACE_EVENT_SECCOMP && before_call(pid)) resume = PTRACE_SYSCALL;
+        if (event == PTRACE_EVENT_SECCOMP || signal == SYSCALL_STOP) at_call(pid, event == PTRACE_EVENT_SECCOMP);
         else if (event == PTRACE_EVENT_EXEC) after_execve(pid);
-        else if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) resume = PTRACE_LISTEN;
-        else if (signal == SYSCALL_EXIT) after_open(pid);
-        ptrace(resume, pid, 0, event || signal == SYSCALL_EXIT ? 0 : signal);
+        int resume = stops_at_every_call || awaits_result[pid] ? PTRACE_SYSCALL : PTRACE_CONT;
+        if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) resume = PTRACE_LISTEN;
+        ptrace(resume, pid, 0, event || signal == SYSCALL_STOP ? 0 : signal);
     }
 }
 
@@ -261,6 +332,11 @@ int main(int argc, char **argv) {
     int gate[2];
     char go;
     if (argc > 1 && cache_begin(argv[1])) {
+        argc--;
+        argv++;
+    }
+    if (argc > 1 && !strcmp(argv[1], "debugger:")) {
+        stops_at_every_call = true;
         argc--;
         argv++;
     }

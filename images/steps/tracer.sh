@@ -2,6 +2,6 @@
 # Static, so that it runs in any image, and natively beside an emulated one.
 set -eu
 cd /cudamatrix/cell
-cc -O2 -Wall -Wextra -static -o trace trace.c record.c process.c opens.c flow.c ../compile-cache/redirect.c
-cc -O2 -Wall -Wextra -static -pthread -o loads loads.c record.c
+cc -O2 -Wall -Wextra -static -o trace trace.c record.c process.c opens.c flow.c marks.c release.c ../compile-cache/redirect.c
+cc -O2 -Wall -Wextra -static -pthread -o loads loads.c record.c marks.c
 cc -O2 -Wall -Wextra -static -o compile-cache $(ls ../compile-cache/*.c | grep -v /redirect.c)

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import tempfile
 
 import pytest
 
@@ -26,6 +27,21 @@ with zipfile.ZipFile("tmp/x.whl", "w") as wheel:
 zipfile.ZipFile("tmp/x.whl").extractall("site")
 shutil.rmtree("tmp")
 """,
+    "forgetful.py": """
+import shutil, subprocess, sys, tempfile
+directory = tempfile.mkdtemp(dir="/tmp")
+open("scratch", "w").write(directory)
+subprocess.run(f"{sys.argv[1]} -o {directory}/probe", shell=True, check=True)
+if sys.argv[2:]:
+    shutil.move(f"{directory}/probe", sys.argv[2])
+""",
+    "Makefile": "app:\n\t$(BUILD) -o app\nclean:\n\trm app",
+    "leak.c": "#include <stdlib.h>\nint main(void) { return !malloc(7); }",
+    "threads.c": """#include <pthread.h>
+#include <unistd.h>
+static void *idle(void *unused) { for (;;) pause(); return unused; }
+int main(void) { pthread_t thread; return pthread_create(&thread, NULL, idle, NULL); }""",
+    "traceme.c": "#include <sys/ptrace.h>\nint main(void) { return ptrace(PTRACE_TRACEME, 0, 0, 0) != 0; }",
     "trial.py": """
 import ctypes, os, subprocess, sys
 subprocess.run(sys.argv[1] + " -shared -fPIC -o trial.so", shell=True, check=True)
@@ -48,6 +64,16 @@ BUILDS = {
     "{a} && cc cpu.c": set(),
     "({a} -o trial && rm trial) >build.txt": set(),
     "{a} -o /dev/null": set(),
+    "{python} forgetful.py '{a}'": set(),
+    "{python} forgetful.py '{a}' && cc cpu.c": set(),
+    "{python} forgetful.py '{a}' kept": BOTH,
+    "{a} -o {scratch}/probe && cc cpu.c": set(),
+    "{a} -o {scratch}/app && ld --version": BOTH,
+    "{a} -o $(mktemp -d -p {scratch})/app": BOTH,
+    "{a} -Wl,-rpath,{A}/lib && ./a.out && rm a.out": BOTH,
+    "{a} -Wl,-rpath,{A}/lib && ./a.out && rm a.out && cc cpu.c": set(),
+    "make BUILD='{a}' && make clean": BOTH,
+    "mkdir b && cc -c m.c -I{A}/include -o b/m.o && cc b/m.o -L{A}/lib -lcudart -o b/x && rm -r b": BOTH,
     "cc -c m.c -I{A}/include": {"cuda_runtime.h"},
     "cc -E m.c -I{A}/include | sed s/x/y/ >m.i": {"cuda_runtime.h"},
     "cc complex.c -I{A}/include": {"cuComplex.h"},
@@ -89,15 +115,19 @@ def toolkits(tmp_path_factory):
 def cell(run_cell, toolkits, tmp_path):
     for name, text in SOURCES.items():
         (tmp_path / name).write_text(text)
-    words = {"python": f"{sys.executable} -S"}
+    words = {"python": f"{sys.executable} -S", "scratch": tempfile.mkdtemp(dir="/tmp")}
     for install in toolkits:
         words[install.name.upper()] = install.root
         words[install.name] = f"cc m.c -I{install.root}/include -L{install.lib} -lcudart"
 
-    def run(build, check="true"):
-        return run_cell(toolkits, f"run:{build.format(**words)}", f"check:{check.format(**words)}")
+    def run(build, check="true", *further):
+        commands = [f"run:{command.format(**words)}" for command in build.split("\n")]
+        return run_cell(toolkits, *commands, f"check:{check.format(**words)}", *further)
 
-    return run
+    yield run
+    shutil.rmtree(words["scratch"])
+    if (tmp_path / "scratch").exists():
+        shutil.rmtree((tmp_path / "scratch").read_text())
 
 
 def found(trace):
@@ -108,6 +138,25 @@ def found(trace):
 def test_found_is_what_went_into_the_products(cell, command):
     trace = cell(command)
     assert (trace.status, set(found(trace))) == (0, BUILDS[command])
+
+
+def test_what_one_command_leaves_counts_though_the_next_removes_it(cell):
+    assert set(found(cell("{a}\nrm a.out"))) == BOTH
+
+
+@pytest.mark.parametrize(
+    ("command", "passes"),
+    [
+        ("cc -fsanitize=address cpu.c -o t && ./t", True),
+        ("cc -fsanitize=address -pthread threads.c -o t && ./t", True),
+        ("cc -fsanitize=address leak.c -o t && ./t", False),
+        ("cc traceme.c -o t && ./t", True),
+    ],
+)
+def test_a_build_that_uses_ptrace_ends_as_it_does_untraced_and_is_still_observed(cell, command, passes):
+    assert cell(command).uses_ptrace
+    trace = cell(f"({command}); status=$?; {{a}}; exit $status", "true", "debugger:")
+    assert (trace.status == 0, trace.uses_ptrace, set(found(trace))) == (passes, False, BOTH)
 
 
 @pytest.mark.parametrize("ending", ["", " -lnosuch"])

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 # These name or repeat a compiler's inputs, and go into nothing: lists of dependencies, logs, and caches.
 _BY_PRODUCT = re.compile(r"\.(d|dep|Tpo|log|map|gcno)$|^/cudamatrix/|/\.(cache/s?)?ccache/")
 # Where CMake and Meson keep their trials, for when they run under a name that the tracer does not know.
 _TRIAL = re.compile(r"/CMakeFiles/(\d[\d.]+|CMakeTmp|CMakeScratch)/|/meson-private/")
+_TEMPORARY = ("/tmp/", "/var/tmp/", "/dev/shm/")
+_CALLS_OF_A_PROBE = 2  # a compile and a link
 _MOST_ITEMS = 1_000_000  # nodes and edges; about 200 MB at the worst
 
 
@@ -36,6 +39,9 @@ class Node:
     failed: bool = False
     abandoned: bool = False
     attempt: int = 0  # how many calls had failed when it began
+    number: int = 0  # how many calls had begun by then
+    temporary: str = ""  # its path, if that is in a temporary directory
+    was_wanted: bool = False  # it was run or read, or it outlasted the command that made it
 
 
 class Flow:
@@ -47,9 +53,17 @@ class Flow:
         self._last_attempt = 0
         self._attempt_uses: set[Use] = set()
         self._all_uses: set[Use] = set()
+        self._calls = 0
+        self._last_lasting_link = (
+            0  # the number of the last call that linked outside the temporary directories
+        )
+        self._cleaned: list[Node] = []  # since the build last went on
+        self._script_directories: set[str] = set()
+        self.workdir = "/src"
 
     def new_call(self, *, is_trial: bool) -> Node:
-        return Node(is_call=True, is_trial=is_trial, attempt=self._failures)
+        self._calls += 1
+        return Node(is_call=True, is_trial=is_trial, attempt=self._failures, number=self._calls)
 
     def add_use(self, call: Node, use: Use) -> None:
         if use in call.uses:
@@ -76,8 +90,23 @@ class Flow:
         for source in call.sources:
             source.abandoned = source.is_object
 
+    def went_on(self) -> None:
+        """The build compiles or links again, so what it has deleted so far were probes."""
+        self._cleaned.clear()
+
+    def linked(self, call: Node, output: str) -> None:
+        if not call.is_trial and not self._is_temporary(output) and not output.startswith("/dev/"):
+            self._last_lasting_link = max(self._last_lasting_link, call.number)
+
     def begin_command(self) -> None:
         self._attempt_uses.clear()
+        for node in self._nodes.values():
+            node.was_wanted = True
+
+    def add_script_directory(self, path: str) -> None:
+        """One that a program made for itself with mkdtemp."""
+        if self._is_temporary(path) and self._has_room():
+            self._script_directories.add(path.rstrip("/"))
 
     def add_reader(self, id: str, call: Node | None) -> None:
         if self._has_room():
@@ -92,15 +121,32 @@ class Flow:
             is_object=path.endswith((".o", ".obj")),
             is_trial=_TRIAL.search(path) is not None,
             attempt=self._failures,
+            number=self._calls,
+            temporary=path if self._is_temporary(path) else "",
         )
 
     def connect(self, source_id: str, target_id: str) -> None:
         source, target = self._nodes.get(source_id), self._nodes.get(target_id)
         if source is None or target is None or source in target.sources:
             return
+        source.was_wanted = True
         # A call reads its own temporary files.
         if target not in source.sources and self._has_room():
             target.sources[source] = None
+
+    def ran(self, id: str) -> None:
+        if id in self._nodes:
+            self._nodes[id].was_wanted = True
+
+    def moved(self, id: str) -> None:
+        if id in self._nodes:
+            self._nodes[id].temporary = ""
+
+    def clean(self, id: str, *, by_make: bool) -> None:
+        """The file is deleted, and not by the program that had it made."""
+        node = self._nodes.get(id)
+        if node and (by_make or node.was_wanted or _takes_more_calls_than(1, node)):
+            self._cleaned.append(node)
 
     def remove(self, id: str) -> None:
         self._nodes.pop(id, None)
@@ -110,17 +156,40 @@ class Flow:
         if self._items > _MOST_ITEMS:
             uses = set(self._all_uses)
         else:
-            uses = _gather([node for node in self._nodes.values() if self._is_product(node)])
+            uses = _gather(list(filter(self._is_product, [*self._nodes.values(), *self._cleaned])))
         return uses | self._attempt_uses if failed else uses
 
     def _is_product(self, node: Node) -> bool:
         # Objects stay behind when a build gives up on them, and links something else instead.
         given_up = node.is_object and (node.abandoned or node.attempt < self._last_linked)
-        return node.is_file and not given_up
+        return node.is_file and not given_up and not self._is_forgotten_probe(node)
+
+    def _is_forgotten_probe(self, node: Node) -> bool:
+        """A small program in a temporary directory, when that is a script's own or the build went on elsewhere."""
+        if not node.temporary or _takes_more_calls_than(_CALLS_OF_A_PROBE, node):
+            return False
+        if node.number < self._last_lasting_link:
+            return True
+        return any(
+            str(parent) in self._script_directories for parent in PurePosixPath(node.temporary).parents
+        )
+
+    def _is_temporary(self, path: str) -> bool:
+        return path.startswith(_TEMPORARY) and not path.startswith(f"{self.workdir}/")
 
     def _has_room(self) -> bool:
         self._items += 1
         return self._items <= _MOST_ITEMS
+
+
+def _takes_more_calls_than(most: int, file: Node) -> bool:
+    calls, pending, seen = 0, [file], {file}
+    while pending and calls <= most:
+        node = pending.pop()
+        calls += node.is_call
+        pending += node.sources.keys() - seen
+        seen.update(node.sources)
+    return calls > most
 
 
 def _gather(products: list[Node]) -> set[Use]:

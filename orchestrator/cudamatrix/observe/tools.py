@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import fnmatch
+import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from cudamatrix.catalogue import watch
@@ -118,6 +120,17 @@ class Tool:
                 if text in known:
                     directories.append(known[text])
         return directories
+
+    @property
+    def is_query(self) -> bool:
+        """Whether it only asks the tool about itself, as `ld --version` does."""
+        return all(arg.startswith("-") for arg in self.args[1:])
+
+    @property
+    def output(self) -> str:
+        """Of a linker."""
+        named = [value for flag, value in pairwise(self.args) if flag == "-o"]
+        return posixpath.normpath(posixpath.join(self.cwd, named[-1] if named else "a.out"))
 
     def names(self, path: str) -> bool:
         """Whether the file itself is on the command line."""

@@ -18,6 +18,7 @@ _UNESCAPED = {"t": "\t", "n": "\n"}
 _BY_EXEC = "1"  # a tool that takes the place of its parent, as the last line of a wrapper script does
 _SIGKILL_STATUS = 137
 _LONGEST_LINE, _MOST_TOOLS, _MOST_DEPTH, _MOST_PATHS = 32 << 20, 5000, 50, 20_000
+_MOST_READS, _LONGEST_PATH = 1_000_000, 4096
 
 
 class Trace:
@@ -32,6 +33,10 @@ class Trace:
         self.killed = False  # whether the last command failed because a process died by SIGKILL
         self.missed_paths: dict[str, None] = {}
         self.files: list[str] = []
+        self.placeholders: dict[str, str] = {}  # those that were read: real path -> component
+        self.marked_reads: set[str] = set()  # the other marked files that were read, by real path
+        self.uses_ptrace = False  # the build was ended for that
+        self.shm_is_full = False
         self._flow = self.usage.flow
         self._compiles: Counter[str] = Counter()
         self._tools: dict[str, Tool] = {}
@@ -72,6 +77,14 @@ class Trace:
                 self._flow.connect(source, target)
             case ["remove", id]:
                 self._flow.remove(id)
+            case ["clean" | "make-clean" as kind, id]:
+                self._flow.clean(id, by_make=kind == "make-clean")
+            case ["ran", id]:
+                self._flow.ran(id)
+            case ["moved", id]:
+                self._flow.moved(id)
+            case ["mkdtemp", path]:
+                self._flow.add_script_directory(path[:_LONGEST_PATH])
             case ["try", thread, *attempt] if len(attempt) == len(Attempt._fields):
                 self.loads.tried(thread[:16], Attempt(*attempt))
             case ["map", thread]:
@@ -106,6 +119,16 @@ class Trace:
                 self.compiled = False
                 self.usage.build_failed = phase == "run"
                 self._flow.begin_command()
+            case ["workdir", path]:
+                self._flow.workdir = path
+            case ["placeholder", component, path] if len(self.placeholders) < _MOST_PATHS:
+                self.placeholders[path[:_LONGEST_PATH]] = component[:64]
+            case ["read", path] if len(self.marked_reads) < _MOST_READS:
+                self.marked_reads.add(path[:_LONGEST_PATH])
+            case ["debugger"]:
+                self.uses_ptrace = True
+            case ["shm-full"]:
+                self.shm_is_full = True
             case ["killed"]:
                 self.killed = True
             case ["unobserved"]:
@@ -128,11 +151,16 @@ class Trace:
             if self.stage:
                 self._since_failure.add(id)
         tool.call.links |= tool.role == "linker"
-        self.compiled |= tool.role not in ("configurer", "parser")
+        compiles = tool.role not in ("configurer", "parser")
+        self.compiled |= compiles
+        if compiles and not tool.is_query:
+            self._flow.went_on()
 
     def _ended(self, id: str, tool: Tool, *, succeeded: bool) -> None:
         if tool.leads and tool.role != "configurer":
             self._flow.end_call(tool.call, succeeded=succeeded)
+        if succeeded and tool.role == "linker" and not tool.is_query:
+            self._flow.linked(tool.call, tool.output)
         went_on = id in self._since_failure
         self._since_failure.discard(id)
         if succeeded:
