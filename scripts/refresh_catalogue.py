@@ -17,7 +17,7 @@ from packaging.version import Version
 from cudamatrix.catalogue import tables
 from cudamatrix.fetch import pypi
 from cudamatrix.fetch.cache import DownloadCache
-from cudamatrix.fetch.http import redacted
+from cudamatrix.fetch.redaction import redacted
 from cudamatrix.model.errors import CudamatrixError, InfrastructureError, InputError
 from cudamatrix.model.progress import Progress
 

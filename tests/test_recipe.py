@@ -1,9 +1,7 @@
 """Each field of each part of a recipe changes its key, or is listed with the reason that it need not."""
 
-import sys
 from dataclasses import fields, replace
 from functools import partial
-from importlib import import_module
 
 import pytest
 
@@ -36,7 +34,13 @@ CASES = {
     VolumeSpec: (
         VOLUME,
         lambda volume: RECIPE.with_volume(volume).key,
-        {"step": OTHER_STEP, "directories": ("/b",), "platform": "debian-13", "generation": "2"},
+        {
+            "step": OTHER_STEP,
+            "directories": ("/b",),
+            "platform": "debian-13",
+            "generation": "2",
+            "laid_over": "/b",
+        },
     ),
     Layer: (
         LAYER,
@@ -126,16 +130,6 @@ def test_the_text_of_each_script_is_in_the_key(edited, tmp_path, monkeypatch):
     step = Step("title", script="main.sh", sourced=("sourced.sh",), online=True)
     before = step.key
     (tmp_path / "steps" / edited).write_text("false")
-    assert replace(step).key != before
-
-
-@pytest.mark.parametrize("edited", ["kinds.assembly.layout", "kinds.assembly.pieces"])
-def test_the_code_that_places_the_files_is_in_the_key(edited, tmp_path, monkeypatch):
-    monkeypatch.setattr(recipes, "_code", recipes._code.__wrapped__)
-    step = Step("title", partial(import_module("cudamatrix.kinds.assembly.layout").tree))
-    before = step.key
-    (tmp_path / "edited.py").write_text("pass")
-    monkeypatch.setattr(sys.modules[f"cudamatrix.{edited}"], "__file__", tmp_path / "edited.py")
     assert replace(step).key != before
 
 

@@ -1,7 +1,8 @@
 #!/bin/sh
 # usage: repository.sh ROOT SYSTEM FINGERPRINT PACKAGE=VERSION...
 # Sets up NVIDIA's signed apt or dnf repository and installs from it. An empty FINGERPRINT trusts the whole
-# key file, and an empty VERSION takes the newest.
+# key file, and an empty VERSION takes the newest. A PACKAGE that begins with "?" is left out if the repository
+# has none of that name, as it then is no part of NVIDIA's cuda-toolkit either.
 set -eu
 here=$(dirname "$0")
 . "$here/online.sh"
@@ -20,8 +21,10 @@ gpg --batch --no-autostart --armor --export $fingerprint >/dev/shm/nvidia.asc
 names=''
 if has_apt; then
     echo "deb [signed-by=/dev/shm/nvidia.asc] $repository/ /" >/etc/apt/sources.list.d/cuda.list
+    apt-get -q update || exit $UNAVAILABLE
     for package; do
         name=${package%=*} version=${package#*=}
+        case $name in \?*) name=${name#?} && apt-cache show "$name" 2>/dev/null | grep -q . || continue ;; esac
         names="$names $name${version:+=$version-*}"
         # The packages that come with it ask only for "this version or later".
         with=$(echo "$name" | sed -E 's/-dev-/-/; s/^cuda-nvcc(.*)/cuda-crt\1 cuda-nvvm\1 libnvvm\1 libnvptxcompiler\1/')
@@ -31,8 +34,9 @@ else
     printf '%s\n' '[cuda]' name=cuda "baseurl=$repository" gpgcheck=1 gpgkey=file:///dev/shm/nvidia.asc \
         skip_if_unavailable=0 >/etc/yum.repos.d/cuda.repo
     for package; do
-        version=${package#*=}
-        names="$names ${package%=*}${version:+-$version}"
+        name=${package%=*} version=${package#*=}
+        case $name in \?*) name=${name#?} && [ -n "$(dnf -qy repoquery "$name")" ] || continue ;; esac
+        names="$names $name${version:+-$version}"
     done
 fi
 

@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, partial
-from pathlib import Path
-from types import ModuleType
+from functools import cached_property, partial
 from typing import Any
 
+from cudamatrix.code import code_digest
 from cudamatrix.digest import digest
 from cudamatrix.model.cell import Fidelity
 from cudamatrix.shipped import IMAGES
 
 INPUT = "/cudamatrix/input"  # a step's script and files; no image keeps them
 SOURCE = "/cudamatrix/source"
+EDITS = "/cudamatrix/edits"  # what has changed in a large source since it was sent
 CELL = "/cudamatrix/cell"  # the tracer and the scripts that run a cell
 WORK = "/src"
-
-_PLACING_CODE = ("cudamatrix.kinds", "cudamatrix.provision")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,29 +38,21 @@ class Step:
     explain: Mapping[str, str] = field(default_factory=dict)  # pattern in its output -> advice
 
     @cached_property
+    def purpose(self) -> str:
+        """The same in every release of cudamatrix, so that an upgrade frees what it outdates."""
+        return digest(self.script, self.arguments, self.files and (self.files.args, self.files.keywords))
+
+    @cached_property
     def key(self) -> str:
         names = [self.script, *self.sourced, "online.sh" if self.online else None]
         scripts = [(IMAGES / "steps" / name).read_bytes() for name in names if name]
         files = None
         if self.files:
-            function = self.files.func
-            files = (_code(function.__module__), function.__name__, self.files.args, self.files.keywords)
+            function, arguments = self.files.func, self.files.args
+            # An argument, such as a layout, may bring code of its own.
+            code = code_digest(function.__module__, *(type(each).__module__ for each in arguments))
+            files = (code, function.__name__, arguments, self.files.keywords)
         return digest(scripts, self.arguments, files)
-
-
-@cache
-def _code(module: str) -> str:
-    """The digest of a module, and of each module of ours that it uses to decide what goes where."""
-    sources: dict[str, bytes] = {}
-    pending = [module]
-    while pending:
-        name = pending.pop()
-        sources[name] = Path(str(sys.modules[name].__file__)).read_bytes()
-        for value in vars(sys.modules[name]).values():
-            used = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
-            if isinstance(used, str) and used.startswith(_PLACING_CODE) and used not in sources:
-                pending.append(used)
-    return digest(sources)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +64,10 @@ class VolumeSpec:
     platform: str | None = None  # where its script runs
     runs_in: Recipe | None = None  # instead, for a script that needs the cell's own pip
     generation: str = ""  # of what the step fetches without a pin; --refresh starts a new one
-    slot: str | None = None  # a newer volume with the same slot evicts this one
+    slot: str | None = (
+        None  # a newer volume with the same slot evicts this one; by default the step's purpose
+    )
+    laid_over: str | None = None  # an earlier volume's directory, where this one's files are then seen too
 
     @cached_property
     def key(self) -> str:
@@ -97,7 +89,7 @@ class Layer:
     sets_env: bool = False  # the script leaves the new image's environment in INPUT/environment
     own: Limits | None = None  # set on the project's own steps, whose failure is the project's
     generation: str = ""
-    slot: str | None = None  # by default the step itself, so that only a newer generation evicts it
+    slot: str | None = None  # by default the step's purpose
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +110,7 @@ class Install:
     system: str | None = None  # a mounted directory that each cell copies over "/"
     env: Mapping[str, str] = field(default_factory=dict)  # what the installer sets for everyone
     components: tuple[str, ...] = ()  # those that it has
-    on_request: tuple[str, ...] = ()  # those that the real install has too, and that this one could be given
+    on_request: tuple[str, ...] = ()  # those whose files are placeholders, and that it could be given
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,6 +142,13 @@ class Recipe:
     def with_resolved(self, **versions: str | None) -> Recipe:
         return replace(self, resolved={**self.resolved, **versions})
 
+    def without_source(self) -> Recipe:
+        def others(volumes: tuple[VolumeSpec, ...]) -> tuple[VolumeSpec, ...]:
+            return tuple(volume for volume in volumes if volume.directories not in ((SOURCE,), (EDITS,)))
+
+        layers = tuple(replace(layer, volumes=others(layer.volumes)) for layer in self.layers)
+        return replace(self, layers=layers, volumes=others(self.volumes))
+
     @cached_property
     def image_keys(self) -> tuple[str, ...]:
         """Of the base, and of the image after each layer."""
@@ -161,13 +160,13 @@ class Recipe:
 
     def slot(self, depth: int) -> str:
         """What the image after that many layers is for, whichever source and generation it holds."""
-        layers = [layer.slot or layer.step.key for layer in self.layers[:depth]]
+        layers = [layer.slot or layer.step.purpose for layer in self.layers[:depth]]
         return digest(self.platform or self.installs[0].name, layers)
 
     @cached_property
     def key(self) -> str:
         installs = [replace(install, volumes=(), layers=(), python_layers=()) for install in self.installs]
-        volumes = [volume.key for volume in self.volumes]
+        volumes = [(volume.key, volume.laid_over) for volume in self.volumes]
         plain = replace(self, installs=tuple(installs), layers=(), volumes=(), linked=())
         return digest(plain, self.image_keys[-1], volumes)
 

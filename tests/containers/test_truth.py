@@ -56,16 +56,6 @@ def test_a_path_that_no_shell_expands_gets_a_warning(ran):
     assert "$PATH" in ran.stderr
 
 
-def test_a_file_that_the_real_install_has_is_added_unless_it_is_left_out(new_project):
-    toolkit = {"lacking": {"base": "runfile-12.8", "without": ["nvjpeg"]}}
-    build = "echo '#include <nvjpeg.h>' >j.c && cc -c j.c -I/usr/local/cuda/include"
-    project = new_project({"a": build}, toolkits=["runfile-12.8", "lacking"], toolkit=toolkit)
-    whole, lacking = project.run().cells
-    assert (whole["outcome"], "nvjpeg" in whole["notes"][0]) == ("pass", True)
-    assert (lacking["cause"], lacking["notes"]) == ("header-package-missing", [])
-    assert [cell["cached"] for cell in project.run().cells] == [True, True]
-
-
 def test_a_toolkits_root_is_part_of_the_key(new_project):
     toolkit = {"moved": {"base": "package-12.8", "root": "/opt/my cudä", "without": ["nvrtc"]}}
     project = new_project({"a": "test -d '/opt/my cudä'"}, toolkits=toolkit, toolkit=toolkit)

@@ -82,12 +82,12 @@ def assert_error(project, toolkit, *said):
     assert not [each for each in sealed if "CUDA" in each.attrs["Labels"]["cudamatrix.title"]]
 
 
-def test_the_repository_installs_only_what_is_needed_and_verifies(mirror, server):
+def test_the_repository_installs_every_component_that_it_has_and_verifies(mirror, server):
     ran = vendor(mirror, "debs")
     assert (ran.code, ran.cell()["fidelity"]) == (0, "vendor"), ran.stdout
     assert ran.cell()["found"]["libcudart_static.a"]["realpath"].startswith("/usr/local/cuda-12.8/targets/")
     fetched = {Path(path).name for path, _ in server.seen}
-    assert "cuda-nvcc-12-8.deb" in fetched and not fetched & {"later.deb", "libcublas-dev-12-8.deb"}
+    assert {"cuda-nvcc-12-8.deb", "libcublas-dev-12-8.deb"} <= fetched and "later.deb" not in fetched
     verified = mirror.call("verify", "debs", "--json")
     assert (verified.code, verified.json["differences"]) == (0, [])
     assert verified.json["compared"] > 1000

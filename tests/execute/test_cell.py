@@ -49,7 +49,7 @@ def test_a_cell_has_no_network_or_gpu_and_writes_to_no_volume_but_its_compile_ca
     spec = request_for(job_of())
     assert (spec.network, spec.gpu, spec.confined) == ("none", False, True)
     assert (spec.read_only, spec.writable) == (IMAGE.volumes, {})
-    cached = request_for(job_of(), compile_cache=CompileCache("objects", "exact", 5))
+    cached = request_for(job_of(), compile_cache=CompileCache("objects", 5))
     assert list(cached.writable.values()) == ["objects"]
     assert f"compile-cache:exact:5:{cell.COMPILE_CACHE}" in cached.command
 

@@ -94,25 +94,21 @@ def test_component_with(name, component):
 
 @pytest.mark.parametrize(("name", "paths"), REAL, ids=[name for name, _ in REAL])
 def test_each_file_of_a_real_install_has_a_component_or_is_known_to_be_absent(name, paths):
-    platform = PLATFORMS["debian-12"]
     unowned = [path for path in paths if not availability.component_with(path)]
-    absent = [path for path in paths if availability.cannot_be_assembled(toolkit(name), platform, path)]
+    placeholders = [path for path in paths if path.rpartition("/")[2] in tables.rows("absent")["programs"]]
+    absent = [path for path in paths if availability.cannot_be_assembled(toolkit(name), path)]
     assert len(paths) > 50
-    assert unowned == absent
+    assert sorted(unowned) == sorted(placeholders + absent)
 
 
 @pytest.mark.parametrize(
-    ("platform", "name", "file", "absent"),
+    ("name", "file", "absent"),
     [
-        ("debian-12", "runfile-12.8", "compute-sanitizer", True),
-        ("debian-12", "conda-12.8", "compute-sanitizer", False),
-        ("debian-12", "hpc-sdk-12.8", "nvc++", True),
-        ("debian-12", "runfile-12.8", "nvc++", False),
-        ("debian-12-arm64", "package-13.0", "libcuda.so", True),
-        ("debian-12-arm64", "package-13.0", "cublas_static", True),
-        ("debian-12-arm64", "package-13.0", "cublas", False),
-        ("windows-wine", "windows-13.0", "cuda.lib", False),
+        ("runfile-12.8", "libcuinj64.so", True),
+        ("conda-12.8", "libcuinj64.so", False),
+        ("hpc-sdk-12.8", "cutensor.h", True),
+        ("runfile-12.8", "cutensor.h", False),
     ],
 )
-def test_what_cannot_be_assembled(platform, name, file, absent):
-    assert availability.cannot_be_assembled(toolkit(name), PLATFORMS[platform], file) == absent
+def test_what_cannot_be_assembled(name, file, absent):
+    assert availability.cannot_be_assembled(toolkit(name), file) == absent

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from cudamatrix.catalogue import tables
 from cudamatrix.fetch.cache import DownloadCache
 from cudamatrix.kinds import availability
+from cudamatrix.kinds.assembly.toolkit import COMPONENT
 from cudamatrix.model.progress import Progress
 from cudamatrix.runner.context import cache_directory
 from kinds.installs import REAL, install, toolkit
@@ -22,24 +22,19 @@ def without_patch_level(path):
     return re.sub(r"(\.so\.\d+)[\d.]*$", r"\1", path)
 
 
-@pytest.mark.parametrize(
-    ("name", "wanted"),
-    [
-        pytest.param("package-13.0", ["nvtx", "cufile"], marks=pytest.mark.integration),
-        pytest.param("runfile-12.1", [], marks=pytest.mark.integration),
-        pytest.param("runfile-12.1", ["all"], marks=pytest.mark.slow),
-    ],
-)
-def test_each_real_file_is_there_or_on_request_or_known_to_be_absent(downloads, name, wanted):
-    made = install(downloads, name, wanted)
-    ours = {without_patch_level(entry.name) for entry in made.volumes[0].step.files()}
-    unexplained = []
-    for path in dict(REAL)[name]:
-        on_request = availability.component_with(path) in made.on_request
-        absent = availability.cannot_be_assembled(toolkit(name), tables.platform_of(None), path)
-        if without_patch_level(path) not in ours and not on_request and not absent:
-            unexplained.append(path)
-    assert unexplained == []
+@pytest.mark.integration
+@pytest.mark.parametrize("name", ["package-13.0", "runfile-12.1"])
+def test_each_real_file_has_its_name_there_or_is_known_to_be_absent(downloads, name):
+    made = install(downloads, name)
+    ours = set()
+    for volume in made.volumes:
+        for entry in volume.step.files():
+            ours.add(without_patch_level(entry.name.replace(COMPONENT, made.directories[0])))
+    missing = [path for path in dict(REAL)[name] if without_patch_level(path) not in ours]
+    missing = [
+        path for path in missing if not path.endswith(".alt.a")
+    ]  # unknown where a mirror lacks the package
+    assert [path for path in missing if not availability.cannot_be_assembled(toolkit(name), path)] == []
 
 
 @pytest.mark.integration

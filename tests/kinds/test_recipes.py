@@ -52,13 +52,13 @@ def publish(tmp_path, monkeypatch):
 
 
 def parts(made):
-    return {part.component: part for part in made.volumes[0].step.files.args[1]}
+    return {part.component: part for volume in made.volumes for part in volume.step.files.args[1]}
 
 
 def test_the_default_install_has_the_small_things_and_offers_the_big(downloads, publish):
     publish()
     made = install(downloads, toolkit("runfile-12.8", without=("cupti", "npp")))
-    assert {"cuobjdump", "nvdisasm", "nvprune", "cuxxfilt", "opencl", "nvrtc-static"} < set(made.components)
+    assert {"cuobjdump", "nvprune", "cuxxfilt", "opencl", "nvtx", "nvml"} < set(made.components)
     assert {"cusparse", "cublas-static"} < set(made.on_request)
     left_out = {"cupti", "cupti-static", "npp", "npp-static", "cudnn", "nccl", "import-libraries"}
     assert not left_out & {*made.components, *made.on_request}
@@ -72,7 +72,7 @@ def test_a_package_that_the_channel_lacks_is_an_error_and_is_not_remembered(down
     assert "nvcc" in install(downloads, "package-12.8").components
 
 
-def test_a_bundled_component_that_the_channel_lacks_is_an_error_once_it_is_needed(downloads, publish):
+def test_a_component_that_the_channel_lacks_is_an_error_once_it_is_needed(downloads, publish):
     publish("cuda-nvprune")
     made = install(downloads, "runfile-12.8")
     assert "nvprune" in made.on_request and "nvprune" not in made.components
@@ -91,13 +91,22 @@ def test_each_input_changes_the_key(downloads, publish):
         install(downloads, "package-12.8").volumes[0].key,
         install(downloads, "runfile-12.8").volumes[0].key,
         install(downloads, "hpc-sdk-12.8").volumes[0].key,
-        install(downloads, "package-12.8", ["cublas"]).volumes[0].key,
         install(downloads, "package-12.8", platform="rocky-9").volumes[0].key,
         install(downloads, "package-12.8", fidelity="vendor").volumes[0].key,
         install(downloads, toolkit("package-12.8", root="/opt/cuda")).volumes[0].key,
     ]
     assert len(set(keys)) == len(keys)
-    assert install(downloads, "package-12.8", ["nvprune"], "debian-13").volumes[0].key == keys[0]
+    assert install(downloads, "package-12.8", ["nvprune", "cublas"], "debian-13").volumes[0].key == keys[0]
+
+
+def test_every_install_of_a_release_shares_the_volume_of_a_component(downloads, publish):
+    publish()
+    installs = ["package-12.8", "runfile-12.8", "hpc-sdk-12.8", toolkit("runfile-12.8", root="/opt/cuda")]
+    volumes = []
+    for each, others in zip(installs, ([], ["cufft"], ["npp"], ["all"]), strict=True):
+        volumes += install(downloads, each, ["cublas", *others]).volumes
+    for component in ("nvcc", "cublas"):
+        assert len({volume.key for volume in volumes if f"fetch {component} " in volume.step.title}) == 1
 
 
 def test_cudnn_is_in_the_system_beside_debs_and_in_the_root_of_a_runfile(downloads, publish):

@@ -1,7 +1,9 @@
 import pytest
 
 from cudamatrix.fetch.cache import DownloadCache
+from cudamatrix.model.errors import InfrastructureError
 from cudamatrix.model.progress import Progress
+from cudamatrix.observe.trace import Trace
 from cudamatrix.provision.recipes import Additions
 from cudamatrix.runner import additions, outcome
 from runner.jobs import job_of, recipe_with
@@ -13,27 +15,28 @@ NO_NINJA = "ERROR: No matching distribution found for ninja"
 def after(job=None, log="", added=None, **fields):
     job = job or job_of()
     result = outcome.bare(job, RECIPE, "x86_64", "fail").model_copy(update=fields)
-    return additions.after_failure(added or Additions(), job, RECIPE, result, log)
+    return additions.after_failure(added or Additions(), job, result, log)
 
 
-@pytest.mark.parametrize(
-    ("missing", "components"),
-    [
-        ("cusparse.h", ("cusparse",)),
-        ("libcufft.so", ("cufft",)),
-        ("curand.h", ()),
-        ("zlib.h", ()),
-        (None, ()),
-    ],
-)
-def test_only_a_component_that_the_real_install_has_is_added(missing, components):
-    assert after(missing=missing) == Additions(components)
+def observed(records):
+    trace = Trace(RECIPE.installs)
+    trace.feed(records.replace("|", "\t").encode())
+    return additions.observed(RECIPE, trace)
 
 
-def test_pytorch_gets_all_that_its_headers_include_at_once():
-    job = job_of(axes={"torch": "2.8.0"})
-    assert after(job, missing="cusparse.h").components == ("cublas", "cusolver", "cusparse")
-    assert after(job, missing="cufft.h").components == ("cufft",)
+def test_the_components_whose_placeholders_were_read_are_added():
+    records = "placeholder|cufft|/cuda-12.8/libcufft.so\nplaceholder|cublas|/cuda-12.8/libcublas.so\n"
+    assert observed(records) == Additions(("cublas", "cufft"))
+
+
+def test_a_placeholder_with_no_source_leaves_the_outcome_unknown():
+    with pytest.raises(InfrastructureError, match=r"cannot tell: the cell needs \S+/bin/nsys"):
+        observed("placeholder|-|/cuda-12.8/bin/nsys\n")
+
+
+def test_a_check_that_cannot_be_observed_gets_every_component():
+    assert observed("unobserved\n") == Additions()
+    assert observed("unobserved\ncommand|check|0\n") == Additions(("all",))
 
 
 def test_earlier_additions_stay_and_the_same_failure_adds_nothing_more():
@@ -44,7 +47,7 @@ def test_earlier_additions_stay_and_the_same_failure_adds_nothing_more():
 
 def test_nothing_is_added_where_it_could_not_help():
     assert after(log=NO_NINJA, outcome="pass") == Additions()
-    assert after(log=NO_NINJA, missing="cufft.h", stage="setup") == Additions()
+    assert after(log=NO_NINJA, stage="setup") == Additions()
     assert after(job_of(network=True), NO_NINJA) == Additions()
 
 
@@ -77,7 +80,7 @@ def test_a_later_run_recalls_the_additions_of_that_build_alone(tmp_path):
     def memory(matrix="matrix.toml", refresh=False):
         return additions.Memory(DownloadCache(tmp_path, Progress(), refresh), tmp_path / matrix)
 
-    added = Additions(("cufft",), ("ninja",))
+    added = Additions(("cufft",), ("ninja",), debugger=True)
     memory().remember(job_of(), added)
     assert memory().recall(job_of(cmake="3.31")) == added
     assert memory().recall(job_of(run=["ninja"])) == Additions()

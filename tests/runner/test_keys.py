@@ -7,7 +7,6 @@ import pytest
 from cudamatrix.model.cell import Cell, Toolkit
 from cudamatrix.model.job import Job
 from cudamatrix.model.matrix import Build
-from cudamatrix.runner import keys
 from cudamatrix.runner.keys import result_key
 from runner.jobs import RECIPE, RUNFILE, Run, fake_lookups, job_of
 from source.sources import write
@@ -106,12 +105,3 @@ def test_the_content_of_the_source_changes_the_key(run, tmp_path):
 def test_a_longer_list_of_an_axis_leaves_the_cells_that_were_there():
     longer = job_of(python=["3.10", "3.13"], hints=["none", "cuda-home"])
     assert result_key(longer, RECIPE) == result_key(job_of(), RECIPE)
-
-
-@pytest.mark.parametrize("edited", ["diagnose/rules.toml", "observe/trace.py", "runner/outcome.py"])
-def test_the_code_that_reads_a_cell_changes_the_key(edited, tmp_path, monkeypatch):
-    monkeypatch.setattr(keys, "_PACKAGE", write(tmp_path, edited))
-    monkeypatch.setattr(keys, "_own_code", keys._own_code.__wrapped__)
-    before = result_key(job_of(), RECIPE)
-    (tmp_path / edited).write_text("edited")
-    assert result_key(job_of(), RECIPE) != before

@@ -88,7 +88,6 @@ class Layout:
 class Component:
     name: str
     default: bool = False
-    bundled: bool = False
     separate: bool = False
     since: str = "0"
     needs: Sequence[str] = ()
@@ -107,7 +106,17 @@ class Component:
     megabytes: int = 0
     headers: Sequence[str] = ()
     libraries: Sequence[str] = ()
+    stub: bool = False
     files: Sequence[str] = ()
+
+    @property
+    def is_large(self) -> bool:
+        """Whether an assembled install keeps it in a volume of its own, and fetches it only when needed."""
+        return self.megabytes >= 50
+
+    @property
+    def has_shared_libraries(self) -> bool:
+        return bool(self.libraries) and not (self.part_of or self.stub)
 
 
 @dataclass(frozen=True)

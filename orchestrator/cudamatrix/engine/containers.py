@@ -61,9 +61,8 @@ class Container:
     def _destination(self, entry: tarball.Entry) -> str:
         """Docker refuses a link that leaves the destination. Podman sees only the volume that it is given."""
         directories = self._writable if self.engine.capacity.is_podman else ()
-        return next(
-            (directory for directory in directories if f"{entry.name}/".startswith(f"{directory}/")), "/"
-        )
+        holding = [directory for directory in directories if entry.name.startswith(f"{directory}/")]
+        return max(holding, key=len, default="/")
 
     def _until_stopped(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
         """The engine will not remove a container while an upload to it goes on."""
@@ -142,13 +141,16 @@ def container(engine: Engine, spec: Spec) -> Iterator[Container]:
     engine.require_going()
     made = Container(engine, _create(engine, spec), [*spec.writable, *spec.scratch])
     try:
-        # The engine puts an empty volume in place of a pruned one. From here on, none can be pruned.
-        for name in (*spec.read_only.values(), *spec.writable.values()):
-            if not volumes.is_whole(engine, name):
-                raise NotFoundError("a volume was removed from the engine")
+        # The engine puts an empty volume in place of a pruned one.
+        require_volumes(engine, [*spec.read_only.values(), *spec.writable.values()])
         yield made
     finally:
         remove(engine, made.id)
+
+
+def require_volumes(engine: Engine, names: Iterable[str]) -> None:
+    if not all(volumes.is_whole(engine, name) for name in names):
+        raise NotFoundError("a volume was removed from the engine")
 
 
 def remove(engine: Engine, id: str) -> None:
@@ -179,6 +181,7 @@ def _create(engine: Engine, spec: Spec) -> str:
             log_config=LogConfig(type="none"),  # we read the output as it comes; a flood fills no disk
             cap_drop=_NEEDLESS if spec.confined else None,
             **(_gpu_options(engine) if spec.gpu else {}),
+            shm_size=engine.capacity.memory // 2,  # as Linux has it; the engine's own default is 64 MB
             mem_limit=memory,
             memswap_limit=memory,
             pids_limit=_PROCESSES if engine.capacity.limits_processes else None,

@@ -7,7 +7,7 @@ creates an empty one, the seal, under the key. Creating it is atomic, and its la
 from __future__ import annotations
 
 import secrets
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 
 from cudamatrix.engine.connection import LABEL, SLOT, Engine
@@ -15,6 +15,7 @@ from cudamatrix.model.errors import InfrastructureError, NotFoundError
 
 SEALS = "cudamatrix.seals"
 TITLE = "cudamatrix.title"
+_LAYERS = "cudamatrix.layers"
 
 
 def find(engine: Engine, key: str, count: int) -> list[str] | None:
@@ -44,16 +45,29 @@ def evict(engine: Engine, slot: str, keep: Collection[str]) -> None:
 
 
 def create(
-    engine: Engine, key: str, title: str, slot: str, count: int, fill: Callable[[list[str]], None]
+    engine: Engine,
+    key: str,
+    title: str,
+    slot: str,
+    count: int,
+    fill: Callable[[list[str]], None],
+    layers: Sequence[str] = (),
 ) -> list[str]:
+    """With `layers` it holds nothing itself, and is a read-only overlay of those volumes, the last on top."""
     engine.require_going()
     attempt = secrets.token_hex(4)
     names = [f"{_seal(key)}-{attempt}-{part}" for part in range(count)]
     sealed: list[str] = []
     try:
         with engine.calling("create a volume") as api:
+            labels = {**engine.labels("volume"), TITLE: title}
+            mount = None
+            if layers:
+                labels[_LAYERS] = " ".join(layers)
+                lower = ":".join(api.inspect_volume(layer)["Mountpoint"] for layer in reversed(layers))
+                mount = {"type": "overlay", "device": "overlay", "o": f"lowerdir={lower}"}
             for name in names:
-                api.create_volume(name, labels={**engine.labels("volume"), TITLE: title})
+                api.create_volume(name, driver_opts=mount, labels=labels)
         fill(names)
         # Podman refuses a name that exists, where Docker returns the existing volume.
         with suppress(InfrastructureError), engine.calling("create a volume") as api:
@@ -72,7 +86,9 @@ def create(
 
 def is_whole(engine: Engine, name: str) -> bool:
     """Whether it is the volume that we made, and not an empty one of the same name."""
-    return _labels(engine, name).get(LABEL) == "volume"
+    labels = _labels(engine, name)
+    layers = labels.get(_LAYERS, "").split()
+    return labels.get(LABEL) == "volume" and all(is_whole(engine, layer) for layer in layers)
 
 
 def remove(engine: Engine, name: str) -> bool:

@@ -11,7 +11,7 @@ from cudamatrix.engine.containers import Container, Spec, container
 from cudamatrix.engine.overlay import overlay_of
 from cudamatrix.execute.environment import environment
 from cudamatrix.model.job import Job
-from cudamatrix.recipe import CELL, INPUT, SOURCE, WORK, PreparedImage, Recipe
+from cudamatrix.recipe import CELL, EDITS, INPUT, SOURCE, WORK, PreparedImage, Recipe
 from cudamatrix.tarball import Entry
 
 COMPILE_CACHE = "/cudamatrix/compiled"
@@ -36,7 +36,6 @@ class Network:
 @dataclass(frozen=True)
 class CompileCache:
     volume: str
-    mode: Literal["shared", "exact"]  # whether an object may hold the paths of another cell
     limit: int
 
 
@@ -50,6 +49,7 @@ class CellSpec:
     compile_cache: CompileCache | None = None
     hold: bool = False  # stay up when the build has ended
     overlay: bool = False  # mount the source copy-on-write
+    debugger: bool = False  # the build uses ptrace
 
     @property
     def copies_source(self) -> bool:
@@ -102,12 +102,16 @@ def _arguments(cell: CellSpec) -> Iterator[str]:
         yield f"check-system:{directory}"
     if cell.copies_source:
         yield f"source:{SOURCE}"
+    if EDITS in cell.image.volumes:
+        yield f"edits:{EDITS}"
     if cell.network:
         yield f"online:{INPUT}"
+    if cell.debugger:
+        yield "debugger:"
     if cell.hold:
         yield "hold:"
     if cell.compile_cache:
-        yield f"compile-cache:{cell.compile_cache.mode}:{cell.compile_cache.limit}:{COMPILE_CACHE}"
+        yield f"compile-cache:exact:{cell.compile_cache.limit}:{COMPILE_CACHE}"
     for name in job.unset:
         yield f"unset:{name}"
     yield f"workdir:{workdir(job)}"

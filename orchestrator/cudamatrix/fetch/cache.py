@@ -15,7 +15,8 @@ from filelock import FileLock
 
 from cudamatrix.digest import digest
 from cudamatrix.fetch import http
-from cudamatrix.fetch.http import Remote, redacted
+from cudamatrix.fetch.http import Remote
+from cudamatrix.fetch.redaction import redacted
 from cudamatrix.model.errors import DISK_FULL, InfrastructureError
 from cudamatrix.model.progress import Progress
 

@@ -4,24 +4,23 @@ from __future__ import annotations
 
 import os
 from collections.abc import Coroutine, Iterator, Mapping, Sequence
-from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 from cudamatrix import tarball
 from cudamatrix.digest import digest
+from cudamatrix.fetch.condaconfig import CHANNEL, channel_alias
+from cudamatrix.fetch.redaction import redacted
 from cudamatrix.model.errors import DISK_FULL, InfrastructureError
 
 # The network clients take a while to import, and neither planning nor an unchanged rerun has a use for them.
 if TYPE_CHECKING:
-    from rattler import Gateway, RepoDataRecord
+    from rattler import Client, Gateway, RepoDataRecord
 
     from cudamatrix.fetch.cache import DownloadCache
 
 T = TypeVar("T")
-_CHANNEL = "conda-forge"
-_SETTINGS = ("/etc/conda/.condarc", "~/.config/conda/.condarc", "~/.condarc", "~/.mambarc")
 _UNPACKED = 4  # times the size of the archives
 # What the oldest platform has. Fixed, so that the host's own system does not change the answer.
 _SYSTEM = {"linux-64": {"__unix": "0", "__linux": "5.14", "__glibc": "2.34"}, "win-64": {"__win": "10"}}
@@ -38,17 +37,17 @@ class Package(TypedDict):
     noarch: str | None
 
 
+class Member(TypedDict):
+    path: str
+    is_link: bool
+    sha256: str  # for a link, that of the file that it leads to
+
+
 def channel_url() -> str:
     import rattler
-    import yaml
 
-    config: dict[str, Any] = {}
-    for path in (*_SETTINGS, os.environ.get("CONDARC", "")):
-        with suppress(OSError, yaml.YAMLError, TypeError, ValueError):
-            config.update(yaml.safe_load(Path(path).expanduser().read_bytes()))
-    alias = (config.get("custom_channels") or {}).get(_CHANNEL)
-    alias = alias or os.environ.get("CONDA_CHANNEL_ALIAS") or config.get("channel_alias")
-    return f"{alias.rstrip('/')}/{_CHANNEL}" if alias else rattler.Channel(_CHANNEL).base_url.rstrip("/")
+    alias = channel_alias()
+    return f"{alias.rstrip('/')}/{CHANNEL}" if alias else rattler.Channel(CHANNEL).base_url.rstrip("/")
 
 
 def solve(
@@ -103,7 +102,7 @@ def look_up(
         found = {record.name.normalized: _package(record) for record in records}
         missing = [f"{name} {versions[name] or series}" for name in required if name not in found]
         if missing:
-            channel = _redacted(f"{channel_url()}/{subdir}")
+            channel = redacted(f"{channel_url()}/{subdir}")
             raise InfrastructureError(
                 f"cannot assemble CUDA {series}: {channel} has no {', '.join(missing)}",
                 "A mirror may lack what conda-forge has. Use another mirror, or another release.",
@@ -121,7 +120,39 @@ def size(packages: Sequence[Package]) -> int:
 
 
 def download(downloads: DownloadCache, package: Package) -> Path:
-    return downloads.download(f"{channel_url()}/{package['subdir']}/{package['file']}", package["sha256"])
+    return downloads.download(_url(package), package["sha256"])
+
+
+def contents(downloads: DownloadCache, package: Package) -> list[Member]:
+    """Only the package's list is fetched, if the channel serves parts of files."""
+    from rattler.package_streaming import PackageArchive
+
+    from cudamatrix.fetch import http
+
+    async def members(archive: Coroutine[Any, Any, PackageArchive]) -> list[Member]:
+        listed = await (await archive).paths_json()
+        return [
+            Member(
+                path=Path(each.relative_path).as_posix(),
+                is_link=each.path_type.softlink,
+                sha256=(each.sha256 or b"").hex(),
+            )
+            for each in listed.paths
+        ]
+
+    def read() -> list[Member]:
+        url = _url(package)
+        if not http.local_path(url) and http.size_if_ranged(http.Remote(url)):
+            archive = PackageArchive.from_url(_client(), url)
+        else:
+            archive = PackageArchive.from_path(download(downloads, package))
+        return _finish(downloads, f"list the files of {package['file']}", members(archive))
+
+    return downloads.pinned(("conda package's contents", package["sha256"]), read)
+
+
+def _url(package: Package) -> str:
+    return f"{channel_url()}/{package['subdir']}/{package['file']}"
 
 
 def extract(archive: Path, directory: Path) -> None:
@@ -166,7 +197,7 @@ def _install(
             sha256=sha256,
         )
         records.append(
-            rattler.RepoDataRecord(record, package["file"], archive.as_uri(), _redacted(channel_url()))
+            rattler.RepoDataRecord(record, package["file"], archive.as_uri(), redacted(channel_url()))
         )
     subdir: Any = next(package["subdir"] for package, _ in archives if package["subdir"] != "noarch")
     work = rattler.install(
@@ -185,10 +216,14 @@ def _install(
 def _gateway(downloads: DownloadCache) -> Gateway:
     import rattler
 
-    client = rattler.Client(
-        [rattler.networking.RetryMiddleware(3), rattler.networking.AuthenticationMiddleware()], timeout=120
-    )
-    return rattler.Gateway(cache_dir=downloads.directory / "repodata" / digest(channel_url()), client=client)
+    return rattler.Gateway(downloads.directory / "repodata" / digest(channel_url()), client=_client())
+
+
+def _client() -> Client:
+    import rattler
+
+    middleware: Any = [rattler.networking.RetryMiddleware(3), rattler.networking.AuthenticationMiddleware()]
+    return rattler.Client(middleware, timeout=120)
 
 
 def _package(record: RepoDataRecord) -> Package:
@@ -214,12 +249,6 @@ def _finish(downloads: DownloadCache, action: str, work: Coroutine[Any, Any, T])
             if f"(os error {number})" in str(error):
                 raise downloads.write_failure(OSError(number, os.strerror(number))) from error
         raise InfrastructureError(
-            _redacted(f"cannot {action} from conda-forge: {error}"),
+            redacted(f"cannot {action} from conda-forge: {error}"),
             "`cudamatrix doctor` checks each download source.",
         ) from error
-
-
-def _redacted(text: str) -> str:
-    from cudamatrix.fetch.http import redacted
-
-    return redacted(text)

@@ -1,7 +1,6 @@
 """HTTP from the host: bounded retries, resumed transfers, and messages that hold no credential."""
 
 import os
-import re
 import socket
 import ssl
 import time
@@ -17,6 +16,7 @@ import requests
 import tenacity
 import urllib3
 
+from cudamatrix.fetch.redaction import redacted, without_logins
 from cudamatrix.fetch.tls import SystemTrust
 from cudamatrix.model.errors import InfrastructureError
 from cudamatrix.model.progress import Progress
@@ -33,8 +33,6 @@ _HEADWAY = 1 << 20  # a try that gains this much is not counted, so a poor line 
 _TRICKLE = 1 << 10  # fewer bytes than this in TIMEOUT is a stall too
 
 _FAULTS = (requests.RequestException, urllib3.exceptions.HTTPError, TimeoutError)
-_USER = re.compile(r"://(?:[^\s/]*|[^\s/:]*:(?!\d+/)\S*)@")
-_TOKEN = re.compile(r"(?<=[\w/])\?[^\s'\"]*[^\s'\":,.)]|/t/[\w-]{20,}(?=/)")
 
 
 class NotFoundError(InfrastructureError):
@@ -51,13 +49,8 @@ class Remote:
 
     @property
     def name(self) -> str:
-        name = unquote(redacted(self.url).partition("#")[0]).rpartition("/")[2].replace("\0", "")
+        name = unquote(without_logins(self.url).partition("#")[0]).rpartition("/")[2].replace("\0", "")
         return name if name.strip(".") else "download"
-
-
-def redacted(text: str) -> str:
-    """`text` without the user, password, query or conda token of any URL in it."""
-    return _TOKEN.sub("", _USER.sub("://", text))
 
 
 def local_path(url: str) -> Path | None:

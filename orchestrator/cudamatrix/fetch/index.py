@@ -12,8 +12,9 @@ from packaging.utils import BuildTag, canonicalize_name, parse_sdist_filename, p
 from packaging.version import Version
 
 from cudamatrix.fetch import http
-from cudamatrix.fetch.http import NotFoundError, Remote, redacted
+from cudamatrix.fetch.http import NotFoundError, Remote
 from cudamatrix.fetch.pipconfig import pip_settings
+from cudamatrix.fetch.redaction import redacted
 from cudamatrix.model.errors import InfrastructureError
 
 _YES = ("1", "y", "yes", "t", "true", "on")

@@ -1,7 +1,9 @@
-"""What a wheel requires, read without downloading the wheel where the index allows that."""
+"""What a wheel requires and holds, read without downloading the wheel where the index allows that."""
 
 import io
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +13,9 @@ from packaging.requirements import Requirement
 from cudamatrix.digest import digest
 from cudamatrix.fetch import http
 from cudamatrix.fetch.cache import DownloadCache
-from cudamatrix.fetch.http import Remote, redacted
+from cudamatrix.fetch.http import Remote
 from cudamatrix.fetch.index import Distribution
+from cudamatrix.fetch.redaction import redacted
 from cudamatrix.model.errors import InfrastructureError
 
 
@@ -39,7 +42,7 @@ def requirements(downloads: DownloadCache, wheel: Distribution, python: str, arc
 
 def _requires_dist(downloads: DownloadCache, wheel: Distribution) -> list[str]:
     """A published wheel never changes, so not even a refresh reads it again."""
-    identity = wheel.remote.sha256 or redacted(wheel.remote.url)
+    identity = wheel.remote.sha256 or wheel.remote.url
     memo = downloads.directory / "pins" / f"metadata-{digest(identity)}.json"
     with downloads.locked(memo):
         lines: list[str] | None = downloads.read(memo)
@@ -55,6 +58,13 @@ def _read(downloads: DownloadCache, wheel: Distribution) -> bytes:
     remote = wheel.remote
     if wheel.metadata_url:  # PEP 658
         return http.get(Remote(wheel.metadata_url, options=remote.options)).content
+    with opened(downloads, remote) as contents:
+        names = [name for name in contents.namelist() if name.endswith(".dist-info/METADATA")]
+        return contents.read(min(names, key=lambda name: name.count("/")))
+
+
+@contextmanager
+def opened(downloads: DownloadCache, remote: Remote) -> Iterator[zipfile.ZipFile]:
     size = None if http.local_path(remote.url) else http.size_if_ranged(remote)
     archive: Path | io.BufferedReader
     if size:
@@ -63,8 +73,7 @@ def _read(downloads: DownloadCache, wheel: Distribution) -> bytes:
         archive = downloads.fetched(remote.url, lambda: remote)
     try:
         with zipfile.ZipFile(archive) as contents:
-            names = [name for name in contents.namelist() if name.endswith(".dist-info/METADATA")]
-            return contents.read(min(names, key=lambda name: name.count("/")))
+            yield contents
     except (zipfile.BadZipFile, ValueError):
         raise InfrastructureError(f"{redacted(remote.url)} is not a wheel", "Check the mirror.") from None
 

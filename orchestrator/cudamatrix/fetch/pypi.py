@@ -10,9 +10,10 @@ from packaging.version import InvalidVersion, Version
 
 from cudamatrix.fetch import http, tags
 from cudamatrix.fetch.cache import DownloadCache
-from cudamatrix.fetch.http import NotFoundError, Remote, redacted
+from cudamatrix.fetch.http import NotFoundError, Remote
 from cudamatrix.fetch.index import Distribution, access_options, distributions, index_urls, project_pages
-from cudamatrix.model.errors import InfrastructureError, InputError
+from cudamatrix.fetch.redaction import redacted
+from cudamatrix.model.errors import InfrastructureError, InputError, NotPublishedError
 
 
 def check_indexes() -> str:
@@ -41,20 +42,25 @@ def wheel_versions(project: str, platform: str) -> list[str]:
 
 def fetch_wheel(downloads: DownloadCache, project: str, version: str, platform: str) -> Path:
     """`platform` is x86_64, aarch64 or win_amd64."""
+    key = ("wheel", canonicalize_name(project), str(_version(project, version)), platform)
+    return downloads.fetched(key, lambda: locate_wheel(project, version, platform))
+
+
+def locate_wheel(project: str, version: str, platform: str) -> Remote:
+    wanted = _version(project, version)
+    for wheel in distributions(project, lambda each: each.version == wanted and _suits(each, platform)):
+        return wheel.remote
+    others = [Version(each) for each in wheel_versions(project, platform)]
+    raise NotPublishedError(
+        f"the package index has no {platform} wheel of {project} {version}", nearest(wanted, others)
+    )
+
+
+def _version(project: str, version: str) -> Version:
     try:
-        wanted = Version(version)
+        return Version(version)
     except InvalidVersion:
         raise InputError(f"{version!r} is not a version of {project}") from None
-
-    def locate() -> Remote:
-        for wheel in distributions(project, lambda each: each.version == wanted and _suits(each, platform)):
-            return wheel.remote
-        others = [Version(each) for each in wheel_versions(project, platform)]
-        raise InfrastructureError(
-            f"the package index has no {platform} wheel of {project} {version}", nearest(wanted, others)
-        )
-
-    return downloads.fetched(("wheel", canonicalize_name(project), str(wanted), platform), locate)
 
 
 def fetch_matching_wheel(downloads: DownloadCache, requirement: str, python: str, arch: str) -> Path | None:

@@ -1,4 +1,4 @@
-"""Fetches and unpacks a pinned wheel."""
+"""Fetches, lists and unpacks a pinned wheel."""
 
 from __future__ import annotations
 
@@ -16,6 +16,18 @@ def fetch(downloads: DownloadCache, pin: str, platform: str) -> Path:
 
     project, _, version = pin.partition("==")
     return pypi.fetch_wheel(downloads, project, version, platform)
+
+
+def contents(downloads: DownloadCache, pin: str, platform: str) -> list[str]:
+    """The paths of its files."""
+    from cudamatrix.fetch import metadata, pypi
+
+    def read() -> list[str]:
+        project, _, version = pin.partition("==")
+        with metadata.opened(downloads, pypi.locate_wheel(project, version, platform)) as wheel:
+            return [name for name in wheel.namelist() if not name.endswith("/")]
+
+    return downloads.pinned(("wheel's contents", pin, platform), read)
 
 
 def unpack(wheel: Path, directory: Path) -> None:

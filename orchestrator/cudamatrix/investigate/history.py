@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from cudamatrix.fetch.http import local_path, redacted
+from cudamatrix.fetch.http import local_path
+from cudamatrix.fetch.redaction import without_logins
 from cudamatrix.model.errors import InputError
 from cudamatrix.model.matrix import GitSource, SdistSource
 from cudamatrix.source.git import GitError, commit_of, git, top_of
@@ -97,7 +98,7 @@ class History:
         else:
             commit = commit_of(self.directory, ref) or commit_of(self.directory, f"origin/{ref}")
         if commit is None:
-            address = redacted(self.repository.address)
+            address = without_logins(self.repository.address)
             raise InputError(
                 f"{option}: {address} has no branch, tag or commit {ref!r}", "Check the name, or fetch it."
             )

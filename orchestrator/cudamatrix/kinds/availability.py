@@ -43,22 +43,18 @@ def components_of(toolkit: Toolkit, wanted: Iterable[str]) -> tuple[str, ...]:
 def _all(toolkit: Toolkit) -> list[str]:
     rows = [row for row in components.proper(toolkit) if not row.part_of]
     if kinds.get(toolkit.kind).complete:
-        return [row.name for row in rows if not row.bundled]  # the bundled ones come anyway
+        return [row.name for row in rows if row.is_large]  # the small ones come anyway
     return [row.name for row in rows]
 
 
-def cannot_be_assembled(toolkit: Toolkit, platform: Platform, file_name: str) -> bool:
+def cannot_be_assembled(toolkit: Toolkit, file_name: str) -> bool:
     """Whether the real install has this file, and no assembled one can be given it."""
     kind = kinds.get(toolkit.kind)
     if kind.fidelity(toolkit, "assembled") != "assembled":
         return False
     absent = tables.rows("absent")
     listed = components.pattern(*absent["all"], *absent.get(kind.name, ()))
-    if any(listed.match(name) for name in components.spellings(file_name)):
-        return True
-    owner = component_with(file_name)
-    rows = [row for row in components.proper(toolkit) if row.name == owner]
-    return any(not kind.can_assemble(platform, str(toolkit.release), row) for row in rows)
+    return any(listed.match(name) for name in components.spellings(file_name))
 
 
 def compiler_for(platform: Platform, toolkit: Toolkit, wish: str) -> Compiler | None:

@@ -51,7 +51,7 @@ class Distro(Kind):
             lib=lib,
             directories=("/usr/bin", "/usr/include", lib, "/usr/lib/nvidia-cuda-toolkit", "/usr/lib/cuda"),
             layers=(Layer(step), *separate.layers(request, request.rows)),
-            components=(*request.components, *components.names(request.others(request.components))),
+            components=(*components.names(request.whole), *request.apart),
         )
 
 

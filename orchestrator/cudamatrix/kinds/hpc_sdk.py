@@ -4,24 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import TYPE_CHECKING
 
 from cudamatrix.catalogue import tables
-from cudamatrix.catalogue.tables import Component, Platform
+from cudamatrix.catalogue.tables import Platform
 from cudamatrix.kinds import components
 from cudamatrix.kinds.assembly import pieces, separate, sources
-from cudamatrix.kinds.assembly.layout import Placement
+from cudamatrix.kinds.assembly.layout import Directories, Placement
+from cudamatrix.kinds.assembly.placeholders import NOT_ASSEMBLED, placeholder
+from cudamatrix.kinds.assembly.toolkit import COMPONENT, assemble
 from cudamatrix.kinds.protocol import Kind
 from cudamatrix.kinds.request import Request
 from cudamatrix.model.cell import Fidelity, Toolkit
-from cudamatrix.recipe import Install, Step, VolumeSpec
+from cudamatrix.recipe import Install
 from cudamatrix.shipped import IMAGES
 from cudamatrix.tarball import Entry
 
-if TYPE_CHECKING:
-    from cudamatrix.fetch.cache import DownloadCache
-
+_COMPILERS = ("nvc", "nvc++", "nvfortran")
 _NCCL = "nccl"  # the SDK bundles it, in comm_libs
 
 
@@ -34,26 +32,39 @@ class Sdk:
     links: Mapping[str, Sequence[str]]
     nvcc: str  # the text of compilers/bin/nvcc
 
+    @property
+    def math(self) -> Placement:
+        return replace(self.cuda, root=f"{self.directory}/math_libs/{self.series}")
+
+    @property
+    def nccl(self) -> str:
+        return f"{self.directory}/comm_libs/{self.series}/nccl"
+
+    @property
+    def roots(self) -> tuple[str, ...]:
+        """Each is a volume of its own, for components to be laid over."""
+        return self.cuda.root, self.math.root, self.nccl
+
+    def home_of(self, component: str) -> tuple[str, Directories]:
+        if component == _NCCL:
+            return self.nccl, Directories(COMPONENT, "include", "lib")
+        return (self.math if component in self.math_libs else self.cuda).home_of(component)
+
     def entries(self, by_component: pieces.ByComponent) -> Iterator[Entry]:
+        yield from map(Entry, self.roots)
         toolkit = dict(by_component)
         math = {name: toolkit.pop(name) for name in self.math_libs if name in toolkit}
-        for name, piece in toolkit.pop(_NCCL, {}).items():
-            yield replace(piece, name=f"{self.directory}/comm_libs/{self.series}/nccl/{name}")
+        yield from Directories(self.nccl, "include", "lib").entries({_NCCL: toolkit.pop(_NCCL, {})})
         yield from self.cuda.entries(toolkit)
-
-        math_libs = replace(self.cuda, root=f"{self.directory}/math_libs/{self.series}")
-        yield from math_libs.files(math)
-        if not math:  # a real SDK always has these, and the links below lead to them
-            yield Entry(f"{math_libs.root}/{math_libs.target}/include")
-            yield Entry(f"{math_libs.root}/{math_libs.target}/lib")
-            yield Entry(f"{math_libs.root}/include", link=f"{math_libs.target}/include")
-
+        yield from self.math.files(math)
         for parent, names in self.links.items():
             for name in names:
                 yield Entry(f"{self.directory}/{parent}/{name}", link=f"{self.series}/{name}")
         if "nvcc" in toolkit:
             script = self.nvcc.replace("@SDK@", self.directory).replace("@SERIES@", self.series)
             yield Entry(f"{self.directory}/compilers/bin/nvcc", script.encode())
+            for name in _COMPILERS:
+                yield placeholder(f"{self.directory}/compilers/bin/{name}", NOT_ASSEMBLED, self.cuda.arch)
 
 
 class HpcSdk(Kind):
@@ -75,20 +86,12 @@ class HpcSdk(Kind):
     def directory(self, toolkit: Toolkit) -> str:
         return f"/opt/nvidia/hpc_sdk/Linux_x86_64/{tables.rows(self.name)['sdk'][toolkit.release]}"
 
-    def can_assemble(self, platform: Platform, release: str, component: Component) -> bool:
-        return bool(sources.for_linux(component, release, platform))
-
     def install(self, request: Request) -> Install:
         apart = [row for row in request.rows if row.separate and row.name != _NCCL]
-        inside = components.names(row for row in request.rows if row not in apart)
-        parts = sources.choose(replace(request, components=inside), sources.for_linux)
-        installed = [tables.components()[part.component] for part in parts]
+        rows = [*request.whole, *(row for row in components.allowed(request.toolkit) if row.name == _NCCL)]
         sdk = self._sdk(request)
-        step = Step(
-            f"assemble {self.name}-{request.release}",
-            files=partial(_files, request.downloads, parts, sdk),
-            size=components.size(installed),
-        )
+        parts = sources.choose(request, rows, sources.for_linux)
+        made = assemble(request, parts, sdk, (sdk.directory, *sdk.roots), sdk.home_of)
         return Install(
             request.toolkit.name,
             self.name,
@@ -97,10 +100,10 @@ class HpcSdk(Kind):
             root=sdk.cuda.root,
             lib=f"{sdk.cuda.root}/lib64",
             directories=(sdk.directory,),
-            volumes=(VolumeSpec(step, (sdk.directory,)),),
+            volumes=made.volumes,
             layers=separate.layers(request, apart),
-            components=components.names([*installed, *apart]),
-            on_request=self.on_request(request, installed),
+            components=(*made.components, *components.names(apart)),
+            on_request=made.on_request,
         )
 
     def _sdk(self, request: Request) -> Sdk:
@@ -114,10 +117,6 @@ class HpcSdk(Kind):
                 math_libs.append(row.name)
         nvcc = (IMAGES / "hpc-sdk-nvcc.sh").read_text("utf-8")
         return Sdk(directory, series, cuda, math_libs, data["links"], nvcc)
-
-
-def _files(downloads: DownloadCache, parts: Sequence[pieces.Part], sdk: Sdk) -> Iterator[Entry]:
-    return pieces.placed(downloads, parts, sdk.entries)
 
 
 KIND = HpcSdk()

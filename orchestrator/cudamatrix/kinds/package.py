@@ -63,14 +63,13 @@ class Package(vendor.InstallerKind):
 
     def run_installer(self, request: Request, placement: Placement) -> tuple[VolumeSpec, list[Component]]:
         toolkit, platform, downloads = request.toolkit, request.platform, request.downloads
-        rows = [*request.rows, *(row for row in request.bundled if not row.part_of)]
-        asked = components.names(rows)
-        rows += [row for row in request.others(asked) if row.part_of in asked]  # the -dev packages hold these
+        rows = request.whole
         wanted = []
         for row in rows:
             version = components.version(row, request.release) or ""
             for name in row.rpm if platform.packaging == "rpm" else row.deb:
-                wanted.append(f"{name}-{toolkit.series.replace('.', '-')}={version}")
+                optional = "" if row.default else "?"
+                wanted.append(f"{optional}{name}-{toolkit.series.replace('.', '-')}={version}")
 
         # NVIDIA's key may come from a mirror, so only the pinned fingerprint is trusted.
         fingerprint = "" if toolkit.key else platform.key["fingerprint"]

@@ -1,12 +1,10 @@
 """What the rest of cudamatrix may ask of a kind of install. A kind overrides what it does differently."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from functools import cached_property
 
 from cudamatrix.catalogue import tables
-from cudamatrix.catalogue.tables import Component, Platform
-from cudamatrix.kinds import components
+from cudamatrix.catalogue.tables import Platform
 from cudamatrix.kinds.request import Request
 from cudamatrix.model.cell import Fidelity, Toolkit
 from cudamatrix.recipe import Install
@@ -68,15 +66,6 @@ class Kind(ABC):
     def compiler_obstacle(self, toolkit: Toolkit, compiler: str) -> str | None:
         """Why the kind rules out a build's `compiler`, whatever the platform has."""
         return None
-
-    def can_assemble(self, platform: Platform, release: str, component: Component) -> bool:
-        """Whether an assembled install has any source for the component."""
-        return True
-
-    def on_request(self, request: Request, installed: Iterable[Component]) -> tuple[str, ...]:
-        """What an assembled install of a complete kind lacks, and could be given."""
-        others = request.others(components.names(installed))
-        return tuple(row.name for row in others if self.can_assemble(request.platform, request.release, row))
 
     @abstractmethod
     def install(self, request: Request) -> Install:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -34,15 +33,22 @@ class Request:
     def rows(self) -> list[Component]:
         return [tables.components()[name] for name in self.components]
 
-    def others(self, installed: Iterable[str]) -> list[Component]:
-        """The rest of the toolkit proper, less what `without` keeps out."""
-        names = set(installed)
-        return [row for row in components.proper(self.toolkit) if row.name not in names]
+    @property
+    def apart(self) -> tuple[str, ...]:
+        """Those asked for that NVIDIA ships apart from the toolkit."""
+        return components.names(row for row in self.rows if row.separate)
 
     @property
-    def bundled(self) -> list[Component]:
-        """What an install that is really complete gets without asking."""
-        if "nvcc" not in self.components:
-            return []  # an install for running programs, such as a runtime image's, has no tools either
-        wanted = {None, *self.components}  # static libraries come only with their component
-        return [row for row in self.others(self.components) if row.bundled and row.part_of in wanted]
+    def is_for_running(self) -> bool:
+        """Whether nothing can be built with it, as with NVIDIA's runtime images."""
+        return {"nvcc", "cudart"} <= set(self.toolkit.without)
+
+    @property
+    def whole(self) -> list[Component]:
+        """All that a full install has, less what `without` keeps out."""
+        rows = [row for row in components.proper(self.toolkit) if row.name not in self.platform.lacks]
+        if self.platform.system != "windows":
+            rows = [row for row in rows if row.slices]
+        if self.is_for_running:
+            rows = [row for row in rows if row.name in self.components or row.has_shared_libraries]
+        return rows

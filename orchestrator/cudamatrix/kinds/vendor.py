@@ -2,18 +2,18 @@
 
 import os
 from abc import abstractmethod
-from functools import partial
 
 from cudamatrix.catalogue import tables
 from cudamatrix.catalogue.tables import Component, Layout, Platform
 from cudamatrix.digest import digest
 from cudamatrix.kinds import components
-from cudamatrix.kinds.assembly import layout, sources
+from cudamatrix.kinds.assembly import sources
 from cudamatrix.kinds.assembly.layout import Placement
+from cudamatrix.kinds.assembly.toolkit import Assembly, assemble
 from cudamatrix.kinds.protocol import Kind
 from cudamatrix.kinds.request import Request
 from cudamatrix.model.cell import Fidelity, Toolkit
-from cudamatrix.recipe import Install, Step, VolumeSpec
+from cudamatrix.recipe import Install, VolumeSpec
 
 _NVIDIA = "https://developer.download.nvidia.com/compute/cuda"
 
@@ -49,11 +49,8 @@ class InstallerKind(Kind):
     def obstacle(self, platform: Platform, toolkit: Toolkit, fidelity: Fidelity) -> str | None:
         return sources.obstacle(platform, toolkit.series) if fidelity == "assembled" else None
 
-    def can_assemble(self, platform: Platform, release: str, component: Component) -> bool:
-        return bool(sources.for_linux(component, release, platform))
-
     def install(self, request: Request) -> Install:
-        """One volume for the toolkit's root, and one for the few files outside it."""
+        """Volumes for the toolkit's root, and one for the few files outside it."""
         toolkit = request.toolkit
         directory = self.directory(toolkit)
         placement = Placement(
@@ -65,11 +62,12 @@ class InstallerKind(Kind):
             usual_root=not toolkit.root,
         )
         if request.fidelity == "assembled":
-            volume, installed = self._assemble(request, placement)
-            on_request = self.on_request(request, installed)
+            rows = [*request.whole, *(row for row in request.rows if row.separate)]
+            parts = sources.choose(request, rows, sources.for_linux)
+            made = assemble(request, parts, placement, placement.directories, placement.home_of)
         else:
             volume, installed = self.run_installer(request, placement)
-            on_request = components.names(request.others(components.names(installed)))
+            made = Assembly((volume,), components.names(installed), on_request=())
         root = toolkit.root or "/usr/local/cuda"
         return Install(
             toolkit.name,
@@ -79,18 +77,8 @@ class InstallerKind(Kind):
             root=root,
             lib=f"{root}/lib64",
             directories=(directory,),
-            volumes=(volume,),
+            volumes=made.volumes,
             system=placement.system,
-            components=components.names(installed),
-            on_request=on_request,
+            components=made.components,
+            on_request=made.on_request,
         )
-
-    def _assemble(self, request: Request, placement: Placement) -> tuple[VolumeSpec, list[Component]]:
-        parts = sources.choose(request, sources.for_linux)
-        installed = [tables.components()[part.component] for part in parts]
-        step = Step(
-            f"assemble {self.name}-{request.release}",
-            files=partial(layout.tree, request.downloads, parts, placement),
-            size=components.size(installed),
-        )
-        return VolumeSpec(step, placement.directories), installed

@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from cudamatrix.catalogue import tables
 from cudamatrix.catalogue.tables import Component, Platform
 from cudamatrix.kinds import components
 from cudamatrix.kinds.assembly import pieces, sources
+from cudamatrix.kinds.assembly.toolkit import COMPONENT, assemble
 from cudamatrix.kinds.protocol import Kind
 from cudamatrix.kinds.request import Request
 from cudamatrix.model.cell import Fidelity, Toolkit
-from cudamatrix.recipe import Install, Step, VolumeSpec
+from cudamatrix.recipe import Install
 from cudamatrix.tarball import Entry
 from cudamatrix.versions import numbers
-
-if TYPE_CHECKING:
-    from cudamatrix.fetch.cache import DownloadCache
 
 _WHEELS_HAVE_LIBS = (12, 9)  # earlier wheels have no .lib file at all
 _CUPTI_LIBRARIES = ("cupti", "nvperf_", "pcsamplingutil", "checkpoint")
@@ -45,22 +41,14 @@ class Windows(Kind):
     def directory(self, toolkit: Toolkit) -> str:
         return f"Program Files/NVIDIA GPU Computing Toolkit/CUDA/v{toolkit.series}"
 
-    def can_assemble(self, platform: Platform, release: str, component: Component) -> bool:
-        # cudart's wheel has cuda.lib, and the installer itself has no cuFile.
-        as_installed = component.default or component.name in platform.lacks
-        return as_installed or bool(_sources(component, release, platform))
-
     def install(self, request: Request) -> Install:
         toolkit, platform = request.toolkit, request.platform
         root = platform.drives["C:"] + self.directory(toolkit)
-        parts = sources.choose(request, _sources, subdir="win-64")
-        installed = [tables.components()[part.component] for part in parts]
-        step = Step(
-            f"assemble windows-{request.release}",
-            files=partial(_files, request.downloads, parts, root),
-            size=components.size(installed),
-        )
-        others = request.others(components.names(installed))
+        # The catalogue's static libraries are Linux's, and cudart's wheel has cuda.lib.
+        rows = [row for row in request.whole if not row.part_of and row.name != "driver"]
+        rows += [row for row in request.rows if row.separate]
+        parts = sources.choose(request, rows, _sources, subdir="win-64")
+        made = assemble(request, parts, _Layout(root), (root,), lambda _: (root, _Layout(COMPONENT)))
         variables = ("CUDA_PATH", f"CUDA_PATH_V{toolkit.series.replace('.', '_')}")
         return Install(
             toolkit.name,
@@ -70,10 +58,10 @@ class Windows(Kind):
             root=root,
             lib=f"{root}/lib/x64",
             directories=(root,),
-            volumes=(VolumeSpec(step, (root,)),),
+            volumes=made.volumes,
             env=dict.fromkeys(variables, platform.spell(root)) if request.first else {},
-            components=components.names(installed),
-            on_request=components.names(row for row in others if _sources(row, request.release, platform)),
+            components=made.components,
+            on_request=made.on_request,
         )
 
 
@@ -83,18 +71,18 @@ def _sources(row: Component, release: str, platform: Platform) -> sources.Source
     return sources.Sources(() if wheel_suffices else row.import_libraries, wheels)
 
 
-def _files(downloads: DownloadCache, parts: Sequence[pieces.Part], root: str) -> Iterator[Entry]:
-    return pieces.placed(downloads, parts, partial(_entries, root))
+@dataclass(frozen=True)
+class _Layout:
+    root: str
 
-
-def _entries(root: str, by_component: pieces.ByComponent) -> Iterator[Entry]:
-    for component, named in by_component.items():
-        for name, piece in named.items():
-            if component == "cupti" or name.removeprefix("lib/x64/").startswith(_CUPTI_LIBRARIES):
-                place = "extras/CUPTI/" + re.sub(r"^(bin|lib)(/x86_64|/x64)?/", "lib64/", name)
-            else:
-                place = name.replace("bin/x86_64/", "bin/x64/")
-            yield replace(piece, name=f"{root}/{place}")
+    def entries(self, by_component: pieces.ByComponent) -> Iterator[Entry]:
+        for component, named in by_component.items():
+            for name, piece in named.items():
+                if component == "cupti" or name.removeprefix("lib/x64/").startswith(_CUPTI_LIBRARIES):
+                    place = "extras/CUPTI/" + re.sub(r"^(bin|lib)(/x86_64|/x64)?/", "lib64/", name)
+                else:
+                    place = name.replace("bin/x86_64/", "bin/x64/")
+                yield replace(piece, name=f"{self.root}/{place}")
 
 
 KIND = Windows()

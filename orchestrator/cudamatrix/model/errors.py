@@ -43,6 +43,10 @@ class StepError(InfrastructureError):
         self.output = output
 
 
+class NotPublishedError(InfrastructureError):
+    """The index answers, and has no such release for that platform."""
+
+
 class NotFoundError(InfrastructureError):
     """An image or a volume that was there is gone. Making it again fixes this."""
 

@@ -170,8 +170,8 @@ class Build(AxisLists):
     driver_stub: bool = Field(
         default=False, description="Let check load the toolkit's libcuda stub as libcuda.so.1."
     )
-    compile_cache: Literal["auto", "always", "never"] = Field(
-        default="auto", description="auto shares objects between cells, unless the build has artifacts."
+    compile_cache: Literal["auto", "never"] = Field(
+        default="auto", description="auto compiles each file once for all cells; never does so in each."
     )
     memory: int | None = Field(
         default=None,

@@ -165,7 +165,7 @@ class Flow:
         return node.is_file and not given_up and not self._is_forgotten_probe(node)
 
     def _is_forgotten_probe(self, node: Node) -> bool:
-        """A small program in a temporary directory, when that is a script's own or the build went on elsewhere."""
+        """A small program in a script's own temporary directory, or in any if the build went on elsewhere."""
         if not node.temporary or _takes_more_calls_than(_CALLS_OF_A_PROBE, node):
             return False
         if node.number < self._last_lasting_link:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from cudamatrix.engine import images
 from cudamatrix.engine.connection import Engine
 from cudamatrix.fetch import apt
 from cudamatrix.fetch.cache import DownloadCache
-from cudamatrix.fetch.http import redacted
+from cudamatrix.fetch.redaction import mask_paths, without_logins
 from cudamatrix.model.errors import InfrastructureError
 
 _LEFT_OUT = (
@@ -38,9 +38,13 @@ def bootstrap(
             pull_failure.advice
             or f"Let the engine reach a registry, or bring {platform.image} in with `docker load`.",
         )
+
+    def public(text: str) -> str:
+        return mask_paths(without_logins(text), [mirrors.sources(platform)])
+
     downloads.progress.note(f"{pull_failure.message}\nBootstrapping it from the host's apt mirror instead.")
     with downloads.scratch() as directory, downloads.progress.task(f"bootstrap {platform.name}"):
-        run, root = partial(_run, directory), directory / "root"
+        run, root = partial(_run, directory, public), directory / "root"
         run("apt-get", *apt.updated(directory), "download", "debootstrap")
         run("dpkg-deb", "--extract", str(next(directory.glob("debootstrap*.deb"))), "tool")
         # In namespaces of its own, so that its mounts and its children end with it, however it ends.
@@ -50,7 +54,7 @@ def bootstrap(
             *(f"--arch={platform.debian_arch}", str(platform.suite), str(root), mirrors.main),
             env={**apt.proxies(), "DEBOOTSTRAP_DIR": str(directory / "tool/usr/share/debootstrap")},
         )
-        (root / "etc/apt/sources.list").write_text(redacted(mirrors.sources(platform)) + "\n")
+        (root / "etc/apt/sources.list").write_text(public(mirrors.sources(platform)) + "\n")
         (root / "usr/sbin/policy-rc.d").write_text("#!/bin/sh\nexit 101\n")  # packages start no service
         (root / "usr/sbin/policy-rc.d").chmod(0o755)
         run("tar", "-C", "root", *(f"--exclude={each}" for each in _LEFT_OUT), "-cf", "root.tar", ".")
@@ -58,7 +62,7 @@ def bootstrap(
             return images.import_tar(engine, tag, iter(partial(archive.read, 1 << 20), b""))
 
 
-def _run(directory: Path, *command: str, env: Mapping[str, str] = {}) -> None:
+def _run(directory: Path, public: Callable[[str], str], *command: str, env: Mapping[str, str] = {}) -> None:
     done = subprocess.run(
         command,
         cwd=directory,
@@ -72,6 +76,6 @@ def _run(directory: Path, *command: str, env: Mapping[str, str] = {}) -> None:
     )
     if done.returncode:
         raise InfrastructureError(
-            "cannot bootstrap the base image:\n" + redacted("\n".join(done.stdout.splitlines()[-8:])),
+            "cannot bootstrap the base image:\n" + public("\n".join(done.stdout.splitlines()[-8:])),
             "Check that `apt-get update` works on the host.",
         )

@@ -7,7 +7,7 @@ import tarfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -27,6 +27,11 @@ from cudamatrix.tarball import Entry
 
 T = TypeVar("T")
 _AT_A_TIME = 3
+_UNION = "/cudamatrix/union"
+
+
+class _NoOverlayError(Exception):
+    """The engine cannot mount an overlay of these volumes."""
 
 
 class Builder:
@@ -49,10 +54,14 @@ class Builder:
 
     def volumes(self, specs: Sequence[VolumeSpec]) -> dict[str, str]:
         """The volume to mount at each directory."""
-        mounts: dict[str, str] = {}
+        stacks: dict[str, list[str]] = {}
         for spec in specs:
-            mounts.update(zip(spec.directories, self._volume(spec).result(), strict=True))
-        return mounts
+            names = self._volume(spec).result()
+            if spec.laid_over:
+                stacks[spec.laid_over] += names
+            else:
+                stacks |= {directory: [name] for directory, name in zip(spec.directories, names, strict=True)}
+        return {directory: self._union(layers) for directory, layers in stacks.items()}
 
     def platform(self, name: str) -> Future[Image]:
         return self._once(self._platforms.key(name), partial(self._make_platform, name))
@@ -154,10 +163,39 @@ class Builder:
             with self._run(step, Spec(image, (), read_only=mounts, writable=writable), files, platform):
                 pass
 
-        slot = self._own_slot(spec.slot or spec.key)
+        slot = self._own_slot(spec.slot or digest(step.purpose, spec.directories, spec.platform))
         made = volumes.create(self._engine, spec.key, step.title, slot, count, fill)
-        if spec.slot:
-            volumes.evict(self._engine, slot, keep=self._wanted())
+        volumes.evict(self._engine, slot, keep=self._wanted())
+        return made
+
+    def _union(self, layers: list[str]) -> str:
+        """One volume with the files of all these. The last wins."""
+        if len(layers) == 1:
+            return layers[0]
+        key = digest("union", layers)
+        return self._once(key, partial(self._make_union, key, layers)).result()[0]
+
+    def _make_union(self, key: str, layers: list[str]) -> list[str]:
+        if found := volumes.find(self._engine, key, 1):
+            return found
+        title, slot = "join the components of a toolkit", self._own_slot(layers[0])
+
+        def try_mounting(names: list[str]) -> None:
+            if not probes.can_mount(self._engine, self.empty_image(), names[0]):
+                raise _NoOverlayError
+
+        with suppress(_NoOverlayError):
+            return volumes.create(self._engine, key, title, slot, 1, try_mounting, layers)
+
+        def copy(names: list[str]) -> None:
+            mounts = {f"/cudamatrix/layers/{number}": name for number, name in enumerate(layers)}
+            image = self.platform(tables.native_platform(self._engine.capacity.arch).name).result().id
+            step = Step(title, script="union.sh", arguments=(_UNION, *mounts))
+            with self._run(step, Spec(image, (), read_only=mounts, writable={_UNION: names[0]}), (), None):
+                pass
+
+        made = volumes.create(self._engine, key, title, slot, 1, copy)
+        volumes.evict(self._engine, slot, keep=self._wanted())
         return made
 
     @contextmanager

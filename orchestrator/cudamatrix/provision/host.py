@@ -15,8 +15,8 @@ import requests.utils
 from cudamatrix.catalogue.tables import Platform
 from cudamatrix.fetch import apt, tls
 from cudamatrix.fetch.cache import DownloadCache
-from cudamatrix.fetch.http import redacted
 from cudamatrix.fetch.pipconfig import pip_settings
+from cudamatrix.fetch.redaction import mask_paths, without_logins
 from cudamatrix.shipped import IMAGES
 from cudamatrix.tarball import Entry, entry_of
 
@@ -67,7 +67,7 @@ class Settings:
             secret = in_url or in_auth_file
             for spelling in (secret, unquote(secret), secret.rstrip("'")):
                 text = text.replace(spelling, "***")
-        return redacted(text)
+        return mask_paths(without_logins(text), self.variables.values())
 
 
 def settings(platform: Platform | None, downloads: DownloadCache) -> Settings:

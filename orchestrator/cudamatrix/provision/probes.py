@@ -11,7 +11,12 @@ from cudamatrix.engine.connection import Engine
 from cudamatrix.engine.containers import Spec, container
 from cudamatrix.engine.log import Log
 from cudamatrix.engine.overlay import overlay_of
-from cudamatrix.model.errors import ImpossibleCellError, InfrastructureError
+from cudamatrix.model.errors import (
+    EngineUnavailableError,
+    ImpossibleCellError,
+    InfrastructureError,
+    NotFoundError,
+)
 from cudamatrix.tarball import Entry
 
 _MACHINES = {"x86_64": 62, "aarch64": 183}  # ELF's numbers
@@ -95,8 +100,20 @@ def can_overlay(engine: Engine, image: str, volume: str) -> bool:
         return False
 
 
-def _succeeds(engine: Engine, empty_image: str, arch: str, code: Mapping[str, list[str]]) -> bool:
-    with container(engine, Spec(empty_image, ["/probe"])) as probe:
+def can_mount(engine: Engine, empty_image: str, volume: str) -> bool:
+    """An engine that cannot mount a volume says so only when a container uses it."""
+    try:
+        return _succeeds(engine, empty_image, engine.capacity.arch, _EXIT, {"/volume": volume})
+    except (EngineUnavailableError, NotFoundError):
+        raise
+    except InfrastructureError:
+        return False
+
+
+def _succeeds(
+    engine: Engine, empty_image: str, arch: str, code: Mapping[str, list[str]], mounts: Mapping[str, str] = {}
+) -> bool:
+    with container(engine, Spec(empty_image, ["/probe"], read_only=mounts)) as probe:
         probe.put([Entry("/probe", _program(_MACHINES[arch], bytes.fromhex("".join(code[arch]))))])
         return probe.run(Log().write, Log().write, timeout=60).status == 0
 

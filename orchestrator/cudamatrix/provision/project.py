@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from cudamatrix.digest import digest
-from cudamatrix.provision import generations
+from cudamatrix.provision import generations, pytorch
 from cudamatrix.provision.request import RecipeRequest
 from cudamatrix.recipe import INPUT, SOURCE, Layer, Limits, Recipe, Step, VolumeSpec
 from cudamatrix.source.prebuilt import Prebuilt
@@ -28,7 +28,7 @@ def add_dependencies(recipe: Recipe, request: RecipeRequest, memory: int) -> Rec
     if build.requires:
         # Named too, so that pip cannot replace the cell's PyTorch to suit another package.
         torch = recipe.resolved.get("torch")
-        arguments = (f"torch=={torch}" if torch else "", *sorted(build.requires))
+        arguments = (pytorch.pin(torch) if torch else "", *sorted(build.requires))
         title = f"install {', '.join(build.requires)}"
         step = Step(title, script="requires.sh", arguments=arguments, online=True)
         generation = generations.private(downloads, step.key)

@@ -23,13 +23,13 @@ def add(recipe: Recipe, request: RecipeRequest) -> Recipe:
     torch = Step(
         f"install PyTorch {release.version} for Python {recipe.python}",
         script="torch.sh",
-        arguments=(_TORCH, f"{arch} {recipe.python}", f"torch=={release.version}", *release.others),
+        arguments=(_TORCH, f"{arch} {recipe.python}", pin(release.version), *release.others),
         online=True,
         size=3 * _GB,
         room=lambda: 5 * _GB,
     )
     generation = generations.shared(request.downloads, torch.key)  # its dependencies are not pinned
-    volumes = [VolumeSpec(torch, (_TORCH,), runs_in=recipe, generation=generation, slot=torch.key)]
+    volumes = [VolumeSpec(torch, (_TORCH,), runs_in=recipe, generation=generation)]
     if release.nvidia:  # the larger half, and the same for every Python
         nvidia = Step(
             f"install the CUDA {release.cuda} wheels that PyTorch needs",
@@ -48,6 +48,11 @@ def add(recipe: Recipe, request: RecipeRequest) -> Recipe:
     link = Step(f"link PyTorch {release.version}", script="link-packages.py", arguments=directories)
     recipe = recipe.with_layer(Layer(link, slot=release.version))
     return recipe.with_resolved(torch=release.version, torch_cuda=release.cuda)
+
+
+def pin(version: str) -> str:
+    """`==2.8.0` also accepts 2.8.0+cpu, and pip prefers that (PEP 440, "Version matching")."""
+    return f"torch==={version}"
 
 
 def _resolve(recipe: Recipe, request: RecipeRequest) -> TorchRelease:

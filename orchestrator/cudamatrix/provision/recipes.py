@@ -51,6 +51,14 @@ class Additions:
 
     components: tuple[str, ...] = ()
     requirements: tuple[str, ...] = ()  # for pip and uv to find offline
+    debugger: bool = False  # it uses ptrace, so the tracer must be able to make way
+
+    def __or__(self, other: "Additions") -> "Additions":
+        return Additions(
+            tuple(sorted({*self.components, *other.components})),
+            tuple(sorted({*self.requirements, *other.requirements})),
+            self.debugger or other.debugger,
+        )
 
 
 class Recipes:
@@ -88,7 +96,7 @@ class Recipes:
 
     def _machine(self, job: Job, fidelity: Fidelity, components: tuple[str, ...]) -> Recipe:
         request = RecipeRequest(job, self._downloads, self._native)
-        installs = self._installs(request, fidelity, (*job.build.components, *components))
+        installs = self._installs(request, fidelity, components)
         if job.toolkit.image:
             image = self._once(job.toolkit.image, partial(self._platforms.pulled, job.toolkit.image))
             recipe = Recipe(None, image.id, installs)
@@ -106,13 +114,14 @@ class Recipes:
         return driver_stub.add(recipe, request)
 
     def _installs(
-        self, request: RecipeRequest, fidelity: Fidelity, wanted: Sequence[str]
+        self, request: RecipeRequest, fidelity: Fidelity, added: Sequence[str]
     ) -> tuple[Install, ...]:
         job = request.job
         installs: list[Install] = []
         for toolkit in (job.toolkit, *job.toolkit.beside):
             # Where the first toolkit brings the cell's Python, those beside it keep the platform's.
             own_python = installs and installs[0].python
+            wanted = [*job.build.components, *(added if kinds.get(toolkit.kind).complete else ())]
             asked = Request(
                 toolkit,
                 request.platform,

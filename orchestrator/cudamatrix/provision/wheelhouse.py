@@ -52,7 +52,7 @@ def add(recipe: Recipe, request: RecipeRequest, groups: Sequence[Sequence[str]],
             online=True,
         )
         generation = generations.private(request.downloads, step.key)
-        volume = VolumeSpec(step, (directory,), runs_in=runs_in, generation=generation, slot=step.key)
+        volume = VolumeSpec(step, (directory,), runs_in=runs_in, generation=generation)
         recipe = recipe.with_volume(volume)
         directories.append(request.platform.spell(directory))
     if not directories:

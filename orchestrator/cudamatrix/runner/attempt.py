@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from cudamatrix.engine.containers import require_volumes
 from cudamatrix.engine.log import Log
 from cudamatrix.execute.artifacts import copy_artifacts
 from cudamatrix.execute.cell import CellSpec, cell_container, workdir
@@ -12,8 +13,9 @@ from cudamatrix.execute.environment import environment
 from cudamatrix.model.build_environment import BuildEnvironment
 from cudamatrix.model.results import CUDA_NOT_USED, Result
 from cudamatrix.observe.trace import Trace
+from cudamatrix.provision.recipes import Additions
 from cudamatrix.recipe import Recipe
-from cudamatrix.runner import outcome
+from cudamatrix.runner import additions, outcome
 from cudamatrix.runner.context import Context
 from cudamatrix.source.prebuilt import Prebuilt
 from cudamatrix.source.snapshot import Snapshot
@@ -27,20 +29,33 @@ class Attempt:
     artifacts: Mapping[str, Path] = field(default_factory=dict)
 
 
-def attempt(context: Context, cell: CellSpec, source: Snapshot | Prebuilt, scratch: Path) -> Attempt:
+class CutShortError(Exception):
+    """The attempt has no outcome, since the cell lacked something that it can be given."""
+
+    def __init__(self, needs: Additions) -> None:
+        self.needs = needs
+
+
+def attempt(
+    context: Context, cell: CellSpec, source: Snapshot | Prebuilt, added: Additions, scratch: Path
+) -> Attempt:
     """The artifacts are written under `scratch`."""
     job, recipe = cell.job, cell.recipe
     output, trace, started = Log(), Trace(recipe.installs), time.monotonic()
     with cell_container(context.engine, cell) as container:
         exit = container.run(output.write, trace.feed, job.build.timeout)
         seconds = round(time.monotonic() - started, 2)
+        require_volumes(context.engine, cell.image.volumes.values())  # an overlay's layers can be pruned
+        needs = added | additions.observed(recipe, trace)
+        if needs != added:
+            raise CutShortError(needs)
         unmatched = copy_artifacts(container, workdir(job), job.build.artifacts, scratch)
     artifacts = {
         path.relative_to(scratch).as_posix(): path for path in sorted(scratch.rglob("*")) if path.is_file()
     }
 
     log = output.text()
-    if job.build.network:
+    if job.build.network or job.build.setup:
         log = context.platforms.settings(recipe.platform).scrub(log)
     build_env = outcome.build_environment(job, recipe, environment(job, recipe, cell.image.env), trace)
     known = outcome.bare(job, recipe, context.engine.capacity.arch, "fail")

@@ -51,13 +51,9 @@ def volume_of(builder: Builder, matrix: Matrix, project: str) -> str:
 
 
 def for_build(builder: Builder, matrix: Matrix, build: Build) -> CompileCache | None:
-    # A hit needs less memory than a compile, and would hide the kill that a `memory` limit is there to show.
-    if build.compile_cache == "never" or build.from_ or (build.memory and build.compile_cache == "auto"):
+    if build.compile_cache == "never" or build.from_:
         return None
-    # A user may ship the artifacts, so no path of another cell may get into them unless they ask for it.
-    exact = build.compile_cache == "auto" and (build.artifacts or build.gpu)
-    volume = volume_of(builder, matrix, project_of(build))
-    return CompileCache(volume, "exact" if exact else "shared", limit())
+    return CompileCache(volume_of(builder, matrix, project_of(build)), limit())
 
 
 def group_of(job: Job) -> Hashable:

@@ -13,7 +13,7 @@ from cudamatrix.catalogue import tables
 from cudamatrix.engine import housekeeping, images
 from cudamatrix.fetch import apt, condaforge, http, pypi
 from cudamatrix.fetch.cache import DownloadCache
-from cudamatrix.fetch.http import redacted
+from cudamatrix.fetch.redaction import redacted
 from cudamatrix.kinds import vendor
 from cudamatrix.model.errors import InfrastructureError
 from cudamatrix.model.progress import Progress

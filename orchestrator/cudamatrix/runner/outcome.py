@@ -15,8 +15,10 @@ from cudamatrix.model.job import Job
 from cudamatrix.model.results import CUDA_NOT_USED, Outcome, Resolved, Result
 from cudamatrix.observe.trace import Trace
 from cudamatrix.recipe import Recipe
+from cudamatrix.runner.additions import not_assembled
 
 UNCACHEABLE = ("timeout", "out-of-memory")
+_FULL_DISK = re.compile(r"^(?!.*(/dev/shm|/dev/full|shared memory)).*No space left on device", re.M)
 
 
 def bare(
@@ -83,7 +85,7 @@ def of_container(
             update={"outcome": "pass", "warnings": [CUDA_NOT_USED] if has_nothing else []}
         )
 
-    if "No space left on device" in log:
+    if _FULL_DISK.search(log) and not trace.shm_is_full:
         raise InfrastructureError("the build ran out of space", DISK_ADVICE)
     for pattern, reason in platform.cannot.items():
         if re.search(pattern, log):
@@ -98,12 +100,8 @@ def of_container(
     commands = job.build.check if phase == "check" else job.build.run
     failure["command"] = dict(enumerate(commands)).get(number)
     missing = failure.get("missing")
-    if (
-        missing
-        and known.fidelity == "assembled"
-        and availability.cannot_be_assembled(job.toolkit, platform, missing)
-    ):
-        failure["cause"] = "assembled-install-incomplete"
+    if missing and known.fidelity == "assembled" and availability.cannot_be_assembled(job.toolkit, missing):
+        raise not_assembled(missing, job.toolkit.name)
     return result.model_copy(update=failure)
 
 

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from cudamatrix import __version__
-from cudamatrix.fetch.http import redacted
+from cudamatrix.fetch.redaction import redacted
 from cudamatrix.model.cell import ABSENT, Cell
 from cudamatrix.model.errors import InfrastructureError
 from cudamatrix.model.matrix import Matrix

@@ -33,7 +33,7 @@ from cudamatrix.provision.recipes import Additions, Recipes
 from cudamatrix.recipe import INPUT, SOURCE, Recipe
 from cudamatrix.results.cache import DAMAGE, Cache, Stored
 from cudamatrix.runner import additions, compile_cache, outcome
-from cudamatrix.runner.attempt import Attempt, attempt
+from cudamatrix.runner.attempt import Attempt, CutShortError, attempt
 from cudamatrix.runner.context import Context, open_context
 from cudamatrix.runner.keys import result_key
 from cudamatrix.runner.schedule import Schedule, shares
@@ -91,7 +91,7 @@ class Session:
         self.recipes = Recipes(context.engine, context.downloads, context.platforms, matrix)
         self.sources = Sources(context.downloads, matrix, out, scratch)
         self._cache = Cache(context.downloads.directory / "results")
-        self._memory = additions.Memory(context.downloads, matrix.path)
+        self.memory = additions.Memory(context.downloads, matrix.path)
         self._once = Once()
         self._scratch = scratch
         self._trials = trials
@@ -123,12 +123,12 @@ class Session:
         """By default with what the build is known to need beyond its table."""
         fidelity = self.options.fidelity
         source = self.sources.of(job, self._producer(job), self.recipes.machine(job, fidelity))
-        return self.recipes.recipe(job, fidelity, source, added or self._memory.recall(job))
+        return self.recipes.recipe(job, fidelity, source, added or self.memory.recall(job))
 
-    def cell(self, job: Job, recipe: Recipe, share: Share) -> CellSpec:
+    def cell(self, job: Job, added: Additions, share: Share) -> CellSpec:
         """Makes all that the cell's container needs."""
-        builder = self.context.builder
-        cell = CellSpec(job, recipe, builder.prepare(recipe), share)
+        builder, recipe = self.context.builder, self.recipe(job, added)
+        cell = CellSpec(job, recipe, builder.prepare(recipe), share, debugger=added.debugger)
         source = cell.image.volumes.get(SOURCE)
         if source and self.sources.of(job, self._producer(job), recipe).is_large:
             probe = partial(probes.can_overlay, self.context.engine, cell.image.image, source)
@@ -197,7 +197,8 @@ class Session:
             entry = self._cache.entry(self._key(job))
             with suppress(*DAMAGE):
                 result = entry.publish(self.out, apart=self._trials)
-                return Finished(job, result.model_copy(update={"cached": True}), entry)
+                if self.options.use_compile_cache or result.compiles is None:
+                    return Finished(job, result.model_copy(update={"cached": True}), entry)
         return None
 
     def _key(self, job: Job) -> str:
@@ -217,37 +218,37 @@ class Session:
 
     def _build(self, job: Job, share: Share, entry: Stored) -> Result:
         """Tries again for as long as what stopped the cell is something that we can give it."""
-        added, prunes = self._memory.recall(job), 0
+        added, prunes = self.memory.recall(job), 0
         while True:
-            recipe = self.recipe(job, added)
             with self.context.downloads.scratch() as scratch:
                 try:
-                    done = self._attempt(job, recipe, share, scratch)
+                    done = self._attempt(job, added, share, scratch)
+                    more = additions.after_failure(added, job, done.result, done.log)
+                except CutShortError as error:
+                    more = error.needs
                 except NotFoundError:
                     prunes += 1
                     if prunes > _PRUNES:
                         raise
                     self.context.builder.forget()
                     continue
-                more = additions.after_failure(added, job, recipe, done.result, done.log)
                 if more == added:
-                    self._memory.remember(job, added)
+                    self.memory.remember(job, added)
                     notes = [*done.result.notes, *additions.notes(added, job)]
                     result = done.result.model_copy(update={"notes": notes})
                     entry.write(result, done.log, done.build_env, done.artifacts)
                     return result
-            new = sorted({*more.components, *more.requirements} - {*added.components, *added.requirements})
-            self.context.progress.note(
-                f"{job.cell.id} needs {', '.join(new)}. Fetching that, and running it again."
-            )
+            self.context.progress.note(f"{job.cell.id} {additions.news(added, more)}")
             added = more
 
-    def _attempt(self, job: Job, recipe: Recipe, share: Share, scratch: Path) -> Attempt:
+    def _attempt(self, job: Job, added: Additions, share: Share, scratch: Path) -> Attempt:
         try:
-            cell = self.cell(job, recipe, share)
+            cell = self.cell(job, added, share)
         except SetupError as error:
-            return Attempt(outcome.of_setup(self._bare(job, recipe, "fail"), error), error.output)
-        return attempt(self.context, cell, self.sources.of(job, self._producer(job), recipe), scratch)
+            known = self._bare(job, self.recipe(job, added), "fail")
+            return Attempt(outcome.of_setup(known, error), error.output)
+        source = self.sources.of(job, self._producer(job), cell.recipe)
+        return attempt(self.context, cell, source, added, scratch)
 
     def _stopped(self, job: Job, recipe: Recipe | None, error: Exception) -> Finished:
         _log.debug("%s stopped", job.cell.id, exc_info=error)

@@ -9,7 +9,8 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from cudamatrix import __version__
-from cudamatrix.fetch.http import local_path, redacted
+from cudamatrix.fetch.http import local_path
+from cudamatrix.fetch.redaction import without_logins
 from cudamatrix.model.errors import InputError
 from cudamatrix.source import git
 
@@ -64,7 +65,7 @@ def of_record(record: dict[str, Any] | None, top: Path) -> Origin:
 
 def _of_url(url: str, commit: str | None, subdirectory: str) -> Origin:
     parts = urlsplit(url)
-    public = redacted(url)
+    public = without_logins(url)
     warnings = []
     if parts.scheme.endswith("ssh"):
         # The user name, usually `git`, is part of an SSH address and no secret.

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from cudamatrix.fetch.cache import DownloadCache
-from cudamatrix.fetch.http import local_path, redacted
+from cudamatrix.fetch.http import local_path
+from cudamatrix.fetch.redaction import without_logins
 from cudamatrix.model.errors import InfrastructureError, InputError
 from cudamatrix.model.matrix import GitSource
 from cudamatrix.source.git import Described, GitError, commit_of, describe, git
@@ -35,7 +36,9 @@ def checkout(source: GitSource, base: Path, downloads: DownloadCache) -> Checkou
     except GitError as error:
         usual = "Check the address, the network and your access: git cannot ask for a password here."
         advice = error.advice or usual
-        raise InfrastructureError(f"cannot fetch {redacted(source.git)}: {error.message}", advice) from None
+        raise InfrastructureError(
+            f"cannot fetch {without_logins(source.git)}: {error.message}", advice
+        ) from None
 
 
 def _of_local(repository: Path, ref: str, downloads: DownloadCache) -> Checkout:
@@ -50,14 +53,14 @@ def _of_local(repository: Path, ref: str, downloads: DownloadCache) -> Checkout:
 
 
 def _of_remote(source: GitSource, downloads: DownloadCache) -> Checkout:
-    url, name = source.git, redacted(source.git)
+    url, name = source.git, without_logins(source.git)
     pin = downloads.pinned(("git", name, source.ref), lambda: _resolve(url, source.ref, downloads))
     return _kept_clone(("checkout", name, pin), url, pin, downloads, local=False)
 
 
 def _kept_clone(key: object, url: str, ref: str, downloads: DownloadCache, *, local: bool) -> Checkout:
     def clone(scratch: Path) -> tuple[Path, Any]:
-        with downloads.progress.task(f"git clone {redacted(url)}"):
+        with downloads.progress.task(f"git clone {without_logins(url)}"):
             work = _clone(url, ref, scratch, local=local)
         positions = {}
         for link in work.rglob(".git"):
@@ -102,6 +105,6 @@ def _clone(url: str, wanted: str, scratch: Path, *, local: bool) -> Path:
 
 def _unknown(url: str, ref: str) -> InputError:
     return InputError(
-        f"{redacted(url)} has no branch, tag or commit {ref!r}",
+        f"{without_logins(url)} has no branch, tag or commit {ref!r}",
         "Check `ref`. If the branch was rewritten since the last run, pass --refresh.",
     )

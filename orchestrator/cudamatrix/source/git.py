@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from cudamatrix.fetch.http import redacted
+from cudamatrix.fetch.redaction import redacted
 from cudamatrix.model.errors import InfrastructureError
 
 _SETTINGS = {

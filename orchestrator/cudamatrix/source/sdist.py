@@ -15,7 +15,8 @@ from packaging.version import Version
 
 from cudamatrix.fetch import index, pypi
 from cudamatrix.fetch.cache import DownloadCache
-from cudamatrix.fetch.http import Remote, redacted
+from cudamatrix.fetch.http import Remote
+from cudamatrix.fetch.redaction import redacted
 from cudamatrix.model.errors import DISK_FULL, InputError
 from cudamatrix.output import inside
 from cudamatrix.source.kept import kept

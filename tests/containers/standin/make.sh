@@ -3,10 +3,17 @@
 set -eu
 root=/usr/local/cuda-12.8 lib=targets/x86_64-linux/lib
 mkdir out
+# A read of a placeholder would fetch its component. The stand-ins get an empty file of that name.
+copy() {
+    find "$@" ! -type d ! \( -type f -newermt @1699999949 ! -newermt @1699999950 \) | tar -cf - -T - 2>/dev/null | tar -xf - -C "$directory"
+    find "$@" -type f -newermt @1699999949 ! -newermt @1699999950 -exec sh -c 'mkdir -p "$0${1%/*}" && : >"$0$1"' "$directory" {} \;
+    find "$@" -type d -exec mkdir -p "$directory{}" \;
+}
 
 runfile() {
     mkdir -p payload/builds
-    cp -a $root payload/builds/toolkit
+    directory=whole && mkdir whole && copy $root
+    mv whole$root payload/builds/toolkit
     cp -a /usr/lib/pkgconfig payload/builds/
     cp cuda-installer payload/
     makeself --nocomp --nocrc --nomd5 --header "$1" payload out/cuda.run 'A stand-in' ./cuda-installer
@@ -19,7 +26,7 @@ deb() {
     printf 'Package: %s\nVersion: %s\nArchitecture: amd64\nMaintainer: none\nDescription: a stand-in\n' "$1" "$2" >"$directory/DEBIAN/control"
     [ -z "$3" ] || echo "Depends: $3" >>"$directory/DEBIAN/control"
     shift 3
-    [ $# -eq 0 ] || tar -cf - "$@" 2>/dev/null | tar -xf - -C "$directory"
+    [ $# -eq 0 ] || copy "$@"
 }
 
 repository() {
@@ -35,10 +42,10 @@ repository() {
     deb cuda-cccl-12-8 12.8.90-1 ''
     deb cuda-opencl-dev-12-8 12.8.90-1 '' /usr/lib/pkgconfig/opencl*
     for name in profiler-api cuobjdump nvdisasm nvprune cuxxfilt; do deb cuda-$name-12-8 12.8.90-1 ''; done
-    # Neither is asked for: one is of a later release, and the other is a component that the build does not name.
+    deb libcublas-dev-12-8 12.8.4.1-1 ''
+    # This one is of a later release.
     deb later 12.8.99-1 ''
     sed -i s/later/cuda-cudart-12-8/ debs/later/DEBIAN/control
-    deb libcublas-dev-12-8 12.8.4.1-1 no-such-package
     for directory in debs/*; do dpkg-deb -Znone --build "$directory" "out/${directory#debs/}.deb"; done
 
     cd out

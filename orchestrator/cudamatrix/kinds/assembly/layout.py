@@ -4,22 +4,39 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from string import Template
-from typing import TYPE_CHECKING
 
+from cudamatrix.catalogue import tables
 from cudamatrix.catalogue.tables import Layout
 from cudamatrix.kinds.assembly import pieces
+from cudamatrix.kinds.assembly.placeholders import NOT_ASSEMBLED, placeholder
+from cudamatrix.kinds.assembly.toolkit import COMPONENT
 from cudamatrix.shipped import IMAGES
 from cudamatrix.tarball import Entry
-
-if TYPE_CHECKING:
-    from cudamatrix.fetch.cache import DownloadCache
+from cudamatrix.versions import numbers
 
 # Wheels have no .pc files, so trees made from them get these.
 _PKGCONFIG = {"cudart": "CUDA Runtime Library", "nvrtc": "A runtime compilation library for CUDA C++"}
+
+
+@dataclass(frozen=True)
+class Directories:
+    """Where the headers and libraries of some components go. Their programs keep their place under `root`."""
+
+    root: str
+    include: str
+    lib: str
+
+    def entries(self, by_component: pieces.ByComponent) -> Iterator[Entry]:
+        places = {"include": self.include, "lib": self.lib}
+        for named in by_component.values():
+            for name, piece in named.items():
+                top, _, rest = name.partition("/")
+                if top != "pkgconfig":
+                    yield replace(piece, name=f"{self.root}/{places.get(top, top)}/{rest}")
 
 
 @dataclass(frozen=True)
@@ -42,6 +59,8 @@ class Placement:
 
     def entries(self, by_component: pieces.ByComponent) -> Iterator[Entry]:
         yield from self.files(by_component)
+        if "nvcc" in by_component:
+            yield from self._debuggers_and_profilers()
         if "cupti" in by_component:
             yield from (Entry(f"{self.root}/{directory}") for directory in self.layout.directories)
         if self.layout.version_file:
@@ -58,21 +77,24 @@ class Placement:
         """The programs, headers and libraries, and the links to their directories."""
         has_headers = False
         for component, named in by_component.items():
-            for name, piece in named.items():
-                top, _, rest = name.partition("/")
-                has_headers |= top == "include"
-                if top != "pkgconfig":
-                    yield replace(piece, name=f"{self.root}/{self._directory(component, top)}/{rest}")
+            has_headers |= any(name.startswith("include/") for name in named)
+            yield from self._directories(component, self.root).entries({component: named})
         if has_headers:
             yield Entry(f"{self.root}/include", link=f"{self.target}/include")
         yield Entry(f"{self.root}/lib64", link=f"{self.target}/lib")
 
-    def _directory(self, component: str, top: str) -> str:
-        if top not in ("include", "lib"):
-            return top
+    def home_of(self, component: str) -> tuple[str, Directories]:
+        return self.root, self._directories(component, COMPONENT)
+
+    def _directories(self, component: str, root: str) -> Directories:
         if component in ("cupti", "cupti-static"):
-            return self._filled(self.layout.cupti[top])
-        return f"{self.target}/{top}"
+            return Directories(root, *(self._filled(self.layout.cupti[top]) for top in ("include", "lib")))
+        return Directories(root, f"{self.target}/include", f"{self.target}/lib")
+
+    def _debuggers_and_profilers(self) -> Iterator[Entry]:
+        for name, until in tables.rows("absent")["programs"].items():
+            if not until or numbers(self.release) < numbers(until):
+                yield placeholder(f"{self.root}/bin/{name}", NOT_ASSEMBLED, self.arch)
 
     def _pkgconfig(self, by_component: pieces.ByComponent, template: str) -> Iterator[Entry]:
         series = self._filled("{major}.{minor}")
@@ -104,10 +126,6 @@ class Placement:
         major, minor = self.release.split(".")[:2]
         rank = 1000 - int(major)  # so that the loader reads a newer toolkit's file first
         return template.format(root=self.root, target=self.target, major=major, minor=minor, rank=rank)
-
-
-def tree(downloads: DownloadCache, parts: Sequence[pieces.Part], placement: Placement) -> Iterator[Entry]:
-    return pieces.placed(downloads, parts, placement.entries)
 
 
 def _text(name: str, text: str) -> Entry:

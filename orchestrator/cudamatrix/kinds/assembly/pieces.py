@@ -6,10 +6,10 @@ A piece is a file or link, named as in a flat toolkit: under bin/, include/, lib
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from cudamatrix import tarball
 from cudamatrix.fetch import condaforge, wheels
@@ -27,6 +27,12 @@ _CONDA_WINDOWS = re.compile(r"Library/lib/(?:x64/)?([^/]+\.lib)")
 _WHEEL = re.compile(r"nvidia/[^/]+/((?:bin|include|lib|nvvm)/.+)(?<!\.py)")
 
 
+class Placing(Protocol):
+    """A layout. It is a dataclass, so that it can be part of a key."""
+
+    def entries(self, by_component: ByComponent) -> Iterator[Entry]: ...
+
+
 @dataclass(frozen=True)
 class Part:
     """The archives that hold one component."""
@@ -35,11 +41,24 @@ class Part:
     packages: Sequence[condaforge.Package]
     wheels: Sequence[str]  # as project==version
     wheel_tag: str
+    lacking: Sequence[str] = ()  # further packages of it, which the channel does not have
+    for_running: bool = False  # only its shared libraries are installed
+
+    @property
+    def is_published(self) -> bool:
+        return bool(self.packages or self.wheels or self.lacking)
+
+    @property
+    def is_lacking(self) -> bool:
+        return bool(self.lacking) or not self.is_published
+
+    def kept(self, named: Mapping[str, Entry]) -> dict[str, Entry]:
+        if not self.for_running:
+            return dict(named)
+        return {name: piece for name, piece in named.items() if ".so." in name or name.endswith(".dll")}
 
 
-def placed(
-    downloads: DownloadCache, parts: Sequence[Part], place: Callable[[ByComponent], Iterable[Entry]]
-) -> Iterator[Entry]:
+def placed(downloads: DownloadCache, parts: Sequence[Part], placing: Placing) -> Iterator[Entry]:
     """Downloads at once. The archives stay unpacked only while the entries are being read."""
     archives = {}
     for part in parts:
@@ -50,54 +69,62 @@ def placed(
 
     def entries() -> Iterator[Entry]:
         with downloads.scratch() as scratch:
-            by_component = {name: _pieces(name, paths, scratch / name) for name, paths in archives.items()}
-            # Where both come from cudart's one wheel, the shared library is the runtime's.
-            for name in by_component.get("runtime", ()):
-                by_component.get("cudart", {}).pop(name, None)
-            yield from place(chained(by_component))
+            by_component = {}
+            for part in parts:
+                named = unpacked(archives[part.component], scratch / part.component)
+                by_component[part.component] = part.kept(named)
+            yield from placing.entries(joined(by_component))
 
     return entries()
 
 
-def _pieces(component: str, archives: Sequence[Path], scratch: Path) -> dict[str, Entry]:
+def unpacked(archives: Sequence[Path], scratch: Path) -> dict[str, Entry]:
     found: dict[str, Entry] = {}
     for archive in archives:
         directory = scratch / archive.name
         if archive.suffix == ".whl":
             wheels.unpack(archive, directory)
-            unpacked = of_wheel(directory)
+            named = of_wheel(_files(directory))
         else:
             condaforge.extract(archive, directory)
-            unpacked = of_conda(directory)
-        for piece in unpacked:
+            named = of_conda(directory)
+        for piece in named:
             found.setdefault(piece.name, piece)
-    if component == "runtime":  # cudart's wheel has the headers and the libraries to link with as well
-        found = {name: piece for name, piece in found.items() if ".so." in name or name.endswith(".dll")}
-    if not found:
-        names = ", ".join(archive.name for archive in archives)
-        raise InfrastructureError(
-            f"cannot assemble {component}: no file of it is in {names}",
-            "Use `--fidelity vendor`, or another release.",
-        )
     return found
 
 
+def name_in_package(path: str) -> str | None:
+    """The piece that a file of a conda package is, if any."""
+    if match := _CONDA.fullmatch(path):
+        return match[match.lastindex or 0]
+    match = _CONDA_WINDOWS.fullmatch(path)
+    return f"lib/x64/{match[1]}" if match else None
+
+
 def of_conda(directory: Path) -> Iterator[Entry]:
-    for entry in _files(directory, _CONDA):
-        if entry.name == "bin/nvcc.profile":
-            yield replace(entry, content=_unpatched(directory))
-        else:
-            yield entry
-    for entry in _files(directory, _CONDA_WINDOWS):
-        yield replace(entry, name=f"lib/x64/{entry.name}")
+    for entry in _files(directory):
+        name = name_in_package(entry.name)
+        if name == "bin/nvcc.profile":
+            yield replace(entry, name=name, content=_unpatched(directory))
+        elif name:
+            yield replace(entry, name=name)
 
 
-def of_wheel(directory: Path) -> Iterator[Entry]:
-    for entry in _files(directory, _WHEEL):
-        name = re.sub(r"^lib/(?=libnvvm\.so)", "nvvm/lib64/", entry.name)
+def of_wheel(files: Iterable[Entry]) -> Iterator[Entry]:
+    for entry in files:
+        if not (match := _WHEEL.fullmatch(entry.name)):
+            continue
+        name = re.sub(r"^lib/(?=libnvvm\.so)", "nvvm/lib64/", match[1])
         yield replace(entry, name=name)
         if versioned := re.fullmatch(r"(.+\.so)\.[\d.]+", name):  # a wheel cannot hold this link
             yield Entry(versioned[1], link=name.rpartition("/")[2])
+
+
+def joined(by_component: dict[str, dict[str, Entry]]) -> ByComponent:
+    # Where both come from cudart's one wheel, the shared library is the runtime's.
+    for name in by_component.get("runtime", ()):
+        by_component.get("cudart", {}).pop(name, None)
+    return chained(by_component)
 
 
 def chained(by_component: ByComponent) -> ByComponent:
@@ -119,11 +146,10 @@ def chained(by_component: ByComponent) -> ByComponent:
     }
 
 
-def _files(directory: Path, wanted: re.Pattern[str]) -> Iterator[Entry]:
+def _files(directory: Path) -> Iterator[Entry]:
     for entry in tarball.tree(directory, "."):
-        match = wanted.fullmatch(entry.name.removeprefix("./"))
-        if match and (entry.content or entry.link):
-            yield replace(entry, name=match[match.lastindex or 0])
+        if entry.content or entry.link:
+            yield replace(entry, name=entry.name.removeprefix("./"))
 
 
 def _unpatched(directory: Path) -> bytes:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from cudamatrix.catalogue.tables import Component
 from cudamatrix.kinds import components
 from cudamatrix.kinds.assembly import pieces
+from cudamatrix.kinds.assembly.layout import Directories
 from cudamatrix.model.errors import InfrastructureError
 from cudamatrix.recipe import Layer, Step
 from cudamatrix.tarball import Entry
@@ -43,10 +43,4 @@ def layers(request: Request, rows: Iterable[Component]) -> tuple[Layer, ...]:
 
 
 def files(downloads: DownloadCache, parts: Sequence[pieces.Part], include: str, lib: str) -> Iterator[Entry]:
-    def entries(by_component: pieces.ByComponent) -> Iterator[Entry]:
-        for named in by_component.values():
-            for name, piece in named.items():
-                top, _, rest = name.partition("/")
-                yield replace(piece, name=f"{include if top == 'include' else lib}/{rest}")
-
-    return pieces.placed(downloads, parts, entries)
+    return pieces.placed(downloads, parts, Directories("", include.lstrip("/"), lib.lstrip("/")))

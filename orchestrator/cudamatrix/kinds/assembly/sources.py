@@ -52,32 +52,38 @@ def for_linux(row: Component, release: str, platform: Platform) -> Sources:
 
 
 def choose(
-    request: Request, sources_of: Callable[[Component, str, Platform], Sources], subdir: str = "linux-64"
+    request: Request,
+    rows: Sequence[Component],
+    sources_of: Callable[[Component, str, Platform], Sources],
+    subdir: str = "linux-64",
 ) -> list[Part]:
-    """A part for each component asked for, and for each bundled one that the channel has all of.
-
-    A package that was asked for and that neither the channel nor a wheel has is an error.
-    """
+    """A part for each row. It is an error if neither the channel nor a wheel has what was asked for."""
     release = request.release
-    sources = {row.name: sources_of(row, release, request.platform) for row in tables.components().values()}
-    asked = [row for row in request.rows if sources[row.name]]
-    bundled = [row for row in request.bundled if sources[row.name].packages]
-
+    sources = {row.name: sources_of(row, release, request.platform) for row in rows}
     versions: dict[str, str | None] = {}
-    for row in (*asked, *bundled):
-        versions |= dict.fromkeys(sources[row.name].packages, components.version(row, release))
-    required = [name for row in asked for name in sources[row.name].packages if not _fill(row, name, release)]
+    required = []
+    for row in rows:
+        names = sources[row.name].packages
+        versions |= dict.fromkeys(names, components.version(row, release))
+        if row.name in request.components:
+            required += [name for name in names if not _fill(row, name, release)]
     found = condaforge.look_up(request.downloads, versions, request.toolkit.series, subdir, required)
 
     parts = []
-    for row in (*asked, *bundled):
+    for row in rows:
         names = sources[row.name].packages
-        fills = [_fill(row, name, release) for name in names if name not in found]
-        if all(fills):
-            packages = [found[name] for name in names if name in found]
-            wheels = [*sources[row.name].wheels, *filter(None, fills)]
-            parts.append(Part(row.name, packages, wheels, request.platform.wheel_tag))
-    return sorted(parts, key=lambda part: part.component)  # so that asking for a bundled one changes no key
+        fills = {name: _fill(row, name, release) for name in names if name not in found}
+        part = Part(
+            row.name,
+            packages=[found[name] for name in names if name in found],
+            wheels=[*sources[row.name].wheels, *filter(None, fills.values())],
+            wheel_tag=request.platform.wheel_tag,
+            lacking=[name for name, wheel in fills.items() if not wheel],
+            # cudart's wheel has the headers and the libraries to link with as well.
+            for_running=row.name == "runtime" or request.is_for_running,
+        )
+        parts.append(part)
+    return parts
 
 
 def _fill(row: Component, package: str, release: str) -> str | None:

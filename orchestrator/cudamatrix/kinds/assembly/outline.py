@@ -1,0 +1,96 @@
+"""Every piece of a whole toolkit: the small ones as they are, and placeholders for the large."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cudamatrix.catalogue import tables
+from cudamatrix.fetch import condaforge, wheels
+from cudamatrix.kinds.assembly import pieces
+from cudamatrix.kinds.assembly.pieces import Part, Placing
+from cudamatrix.kinds.assembly.placeholders import catalogued_names, placeholder
+from cudamatrix.model.errors import NotPublishedError
+from cudamatrix.tarball import Entry
+
+if TYPE_CHECKING:
+    from cudamatrix.fetch.cache import DownloadCache
+
+_SMALL_PACKAGE = 5 * 10**6  # bytes. The -dev packages, with the headers and the .pc files, are smaller.
+_AT_A_TIME = 6
+
+
+def placed(downloads: DownloadCache, parts: Sequence[Part], placing: Placing) -> Iterator[Entry]:
+    """Downloads and lists at once. The archives stay unpacked only while the entries are being read."""
+    with ThreadPoolExecutor(_AT_A_TIME) as threads:
+        gathered = list(threads.map(partial(_gather, downloads), parts))
+
+    def entries() -> Iterator[Entry]:
+        with downloads.scratch() as scratch:
+            by_component = {}
+            for part, (archives, placeholders) in zip(parts, gathered, strict=True):
+                real = pieces.unpacked(archives, scratch / part.component)
+                by_component[part.component] = _kept(part, {**placeholders, **real})
+            yield from placing.entries(pieces.joined(by_component))
+
+    return entries()
+
+
+def _kept(part: Part, named: Mapping[str, Entry]) -> dict[str, Entry]:
+    row = tables.components()[part.component]
+    if row.default and row.is_large and not part.is_lacking:  # its own volume always lies on top
+        return {name: piece for name, piece in named.items() if name.startswith("pkgconfig/")}
+    return part.kept(named)
+
+
+def _gather(downloads: DownloadCache, part: Part) -> tuple[list[Path], dict[str, Entry]]:
+    """The archives to unpack, and the pieces that stand for the others."""
+    row = tables.components()[part.component]
+    arch = "aarch64" if part.wheel_tag == "aarch64" else "x86_64"
+    archives: list[Path] = []
+    named: list[Entry] = []
+    is_lacking = part.is_lacking
+    for package in part.packages:
+        if not row.is_large or package["size"] <= _SMALL_PACKAGE:
+            archives.append(condaforge.download(downloads, package))
+        elif not row.default:
+            named += _of_package(condaforge.contents(downloads, package), row.name, arch)
+    for pin in part.wheels:
+        try:
+            if not row.is_large:
+                archives.append(wheels.fetch(downloads, pin, part.wheel_tag))
+            elif not row.default:
+                named += _of_wheel(wheels.contents(downloads, pin, part.wheel_tag), row.name, arch)
+        except NotPublishedError:
+            if row.default:
+                raise
+            is_lacking = True
+    if is_lacking:
+        names = catalogued_names(row, windows=part.wheel_tag.startswith("win"))
+        named = [*(placeholder(name, row.name, arch) for name in names), *named]
+    return archives, {piece.name: piece for piece in named}
+
+
+def _of_package(contents: Sequence[condaforge.Member], component: str, arch: str) -> Iterator[Entry]:
+    """A package's list does not say where a link leads, but gives it the checksum of that file."""
+    members = {}
+    for member in contents:
+        if name := pieces.name_in_package(member["path"]):
+            members[name] = member
+    links = {name: member["sha256"] for name, member in members.items() if member["is_link"]}
+    for name, member in members.items():
+        if member["is_link"]:
+            continue
+        aliases = [link for link, sha256 in links.items() if sha256 == member["sha256"]]
+        sonames = [alias.rpartition("/")[2] for alias in aliases if ".so." in alias]
+        yield placeholder(name, component, arch, min(sonames, key=len, default=None))
+        for alias in aliases:
+            yield Entry(alias, link=name.rpartition("/")[2])
+
+
+def _of_wheel(paths: Sequence[str], component: str, arch: str) -> Iterator[Entry]:
+    for piece in pieces.of_wheel(Entry(path, b"") for path in paths):
+        yield piece if piece.link else placeholder(piece.name, component, arch)

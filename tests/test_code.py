@@ -1,0 +1,88 @@
+"""By mutation: a change to any module that can reach a result changes that result's key."""
+
+import ast
+import shutil
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from cudamatrix import code
+from cudamatrix.kinds.assembly import outline
+from cudamatrix.kinds.hpc_sdk import Sdk
+from cudamatrix.recipe import Step
+from cudamatrix.runner.keys import result_key
+from runner.jobs import RECIPE, job_of
+
+PACKAGE = Path(code.__file__).parent
+STAGES = "binaries catalogue diagnose engine execute fetch kinds model observe provision runner source"
+# These never run on the way to a cell's result.
+ELSEWHERE = {
+    "runner/clean.py", "runner/doctor.py", "runner/publish.py", "runner/run.py",
+    "engine/terminal.py", "model/diff.py", "catalogue/compatibility.py",
+}  # fmt: skip
+
+
+@pytest.fixture
+def changes(tmp_path, monkeypatch):
+    """Whether a key changes when that file of a copy of the package does."""
+
+    def forget():
+        for function in (code.code_digest, code._imported_by, code._files_of, code._digest_of):
+            function.cache_clear()
+
+    def changes(name, key):
+        path = tmp_path / "cudamatrix" / name
+        before, original = key(), path.read_bytes()
+        path.write_bytes(original + b"\n")
+        code.code_digest.cache_clear()
+        code._digest_of.cache_clear()
+        after = key()
+        path.write_bytes(original)
+        code.code_digest.cache_clear()
+        code._digest_of.cache_clear()
+        return after != before
+
+    shutil.copytree(PACKAGE, tmp_path / "cudamatrix", ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.setattr(code, "_PACKAGE", tmp_path / "cudamatrix")
+    forget()
+    yield changes
+    forget()
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize("stage", STAGES.split())
+def test_each_file_of_a_stage_changes_the_key_of_a_result(changes, stage):
+    files = [path for path in (PACKAGE / stage).rglob("*") if path.is_file() and path.suffix != ".pyc"]
+    names = {path.relative_to(PACKAGE).as_posix() for path in files} - ELSEWHERE
+    if stage == "diagnose":  # the rest reads bug reports
+        names = {
+            name for name in names if name.endswith((".toml", "/failure.py", "/rules.py", "/symptoms.py"))
+        }
+    assert [name for name in sorted(names) if not changes(name, partial(result_key, job_of(), RECIPE))] == []
+
+
+def test_a_report_changes_no_key(changes):
+    assert not changes("report/page.py", partial(result_key, job_of(), RECIPE))
+
+
+@pytest.mark.parametrize(
+    "name", ["fetch/wheels.py", "fetch/pypi.py", "tarball.py", "kinds/hpc_sdk.py", "catalogue/absent.toml"]
+)
+def test_the_code_that_makes_a_steps_files_changes_its_key(changes, name):
+    layout = Sdk("/sdk", "12.8", None, [], {}, "")
+    assert changes(name, lambda: Step("title", partial(outline.placed, layout)).key)
+
+
+@pytest.mark.integration
+def test_every_import_that_python_sees_is_followed():
+    for path in PACKAGE.rglob("*.py"):
+        imported = []
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                assert node.level == 0, f"{path} has a relative import"
+                imported += [f"{node.module}.{alias.name}" for alias in node.names]
+            elif isinstance(node, ast.Import):
+                imported += [alias.name for alias in node.names]
+        files = {file for name in imported for file in code._files_of(name)}
+        assert files <= set(code._imported_by(path)), path
