@@ -120,9 +120,13 @@ def _fault(toolkit: Toolkit, wanted: str) -> str | None:
 
 def _failure(wanted: str, faults: Iterable[str]) -> str:
     major = int(wanted.split(".")[0])
-    install = f"conda install -c conda-forge cuda-nvcc cuda-version={wanted}"
     if major >= 13:  # earlier wheels have no nvcc
-        install = f"pip install 'cuda-toolkit[nvcc,cccl]=={wanted}.*'"
+        # In 13.0.2 and 13.1.1 the nvcc extra alone brings the newest nvvm, whose PTX ptxas refuses.
+        install = f'pip install "cuda-toolkit[nvcc,crt,nvvm,cudart,cccl]=={wanted}.*"'
+    elif major == 12:
+        install = f"conda install -c conda-forge cuda-nvcc cuda-version={wanted}"
+    else:  # conda-forge starts at 12, and without the label NVIDIA's channel gives the newest of each part
+        install = f"conda install -c nvidia/label/cuda-{wanted}.0 cuda-toolkit"
     lines = [
         f"error: cannot find a CUDA {major} toolkit for PyTorch {torch.__version__}",
         *faults,

@@ -146,3 +146,15 @@ def test_a_mismatch_names_both_versions_and_a_fix(torch_finder, tmp_path):
         SystemExit, match=r"(?s)version \(12.8\) mismatches .* \(19.1\).*pip install .*==19.1"
     ):
         torch_finder.find_toolkit()
+
+
+@pytest.mark.parametrize(
+    ("wanted", "command"),
+    [
+        ("19.0", 'pip install "cuda-toolkit[nvcc,crt,nvvm,cudart,cccl]==19.0.*"'),
+        ("12.8", "conda install -c conda-forge cuda-nvcc cuda-version=12.8"),
+        ("11.7", "conda install -c nvidia/label/cuda-11.7.0 cuda-toolkit"),
+    ],
+)
+def test_the_recommended_install_has_a_whole_compiler_of_one_release(torch_finder, wanted, command):
+    assert f"`{command}`" in torch_finder._failure(wanted, [])
