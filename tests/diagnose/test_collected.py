@@ -6,8 +6,10 @@ import pytest
 from typer.testing import CliRunner
 
 from cudamatrix.cli import app
+from cudamatrix.diagnose import reporter_script
 from cudamatrix.diagnose.collected import script
 from cudamatrix.diagnose.report import diagnose
+from cudamatrix.diagnose.variables import KNOWN
 
 
 @pytest.fixture
@@ -45,6 +47,19 @@ def test_nothing_private_is_printed(collect):
     output = collect(CUDA_HOME="{prefix}", API_TOKEN="hunter2", CUDA_LICENCE_KEY="hunter2")
     assert "CUDA_HOME=~/envs/USER-dev" in output
     assert not any(secret in output for secret in ("alice", "hunter2", "/private"))
+
+
+def test_it_prints_only_variables_that_diagnose_knows():
+    printed = [
+        *reporter_script.ROOT_VARIABLES,
+        *f"{reporter_script.VARIABLES} {reporter_script.LISTS}".split(),
+    ]
+    assert set(printed) <= set(KNOWN)
+
+
+def test_a_variable_that_was_added_to_its_output_is_not_read(collect):
+    output = collect().replace("looked for", "env: CUDA_LICENSE_KEY=hunter2\nlooked for", 1)
+    assert diagnose(output).facts.env == {"PATH": "/opt/cuda/bin"}
 
 
 def test_diagnose_reads_it_quoted_in_an_issue(collect):

@@ -179,3 +179,11 @@ def test_ctrl_c_after_the_verdict_prints_the_answer_so_far(tmp_path, monkeypatch
     ran = CliRunner().invoke(app, ["repro", "report", "--json"])
     assert (ran.exit_code, json.loads(ran.stdout)["complete"]) == (130, False)
     assert "Verdict: reproduced" in ran.stderr
+
+
+def test_no_secret_of_the_report_reaches_a_cell_or_the_answer():
+    report = f"CUDA_LICENSE_KEY=zq81-swordfish\nCUDA_HOME=/usr/local/cuda\n{HEADER}"
+    machine = Machine(forgets_include)
+    found = answer(machine, report)
+    assert found["facts"]["env"] == {"CUDA_HOME": "/usr/local/cuda"}
+    assert "swordfish" not in json.dumps(found) + repr(machine.jobs)

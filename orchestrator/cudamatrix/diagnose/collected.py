@@ -7,6 +7,7 @@ from typing import Any
 
 from cudamatrix.diagnose.facts import Facts
 from cudamatrix.diagnose.log import clean
+from cudamatrix.diagnose.variables import KNOWN
 from cudamatrix.model.build_environment import BuildEnvironment
 
 _BEGIN = "cudamatrix collect: begin"
@@ -14,7 +15,7 @@ _END = "cudamatrix collect: end"
 _LONGEST = 100_000
 _ENTRY = re.compile(r"^ *([a-z_ ]+): (\S.*?) *$", re.MULTILINE)
 _TOOLKIT = re.compile(r"(?:(\d+\.\d+)|unknown) (?:unknown|([a-z-]+)) (.+)")
-_VARIABLE = re.compile(r"((?:CUDA|NV|TORCH_CUDA)\w*|\w*PATH|LIB|INCLUDE)=(.*)")
+_VARIABLE = re.compile(rf"({'|'.join(KNOWN)})=(.*)")
 _MACHINE = ("os", "arch", "gcc", "cmake", "python", "torch", "torch_cuda", "driver", "gpu")
 
 

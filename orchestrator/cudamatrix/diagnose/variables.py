@@ -2,11 +2,24 @@
 
 import re
 
-_LISTS = "(?:LD_)?LIBRARY_PATH|PATH|CPATH|C(?:PLUS)?_INCLUDE_PATH|PKG_CONFIG_PATH|LIB|INCLUDE"
-_NAME = (
-    rf"(?<![\w$%/{{-])(?P<name>{_LISTS}|CUDAToolkit_ROOT|TORCH_CUDA_ARCH_LIST|NVCC(?:_[A-Z_]+)?"
-    r"|NVHPC_CUDA_HOME|CUDA(?:CXX|HOSTCXX|ARCHS|FLAGS|_[A-Z0-9_]{2,40}))"
+_LISTS = (
+    *("PATH", "LIBRARY_PATH", "LD_LIBRARY_PATH", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"),
+    *("PKG_CONFIG_PATH", "LIB", "INCLUDE"),
 )
+# Whole names, since a report's `env | grep CUDA` also holds such things as CUDA_LICENSE_KEY.
+KNOWN = (
+    *_LISTS,
+    *("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDA_DIR", "CUDA_INSTALL_PATH", "NVHPC_CUDA_HOME"),
+    *("CUDAToolkit_ROOT", "CUDA_TOOLKIT_ROOT_DIR", "CUDA_TOOLKIT_ROOT", "CUDA_TOOLKIT_PATH"),
+    *("CUDA_BIN_PATH", "CUDA_INC_DIR", "CUDA_INC_PATH", "CUDA_INCLUDE_PATH"),
+    *("CUDA_LIB_DIR", "CUDA_LIB_PATH", "CUDA_LIBRARY_PATH"),
+    *("CUDACXX", "CUDAHOSTCXX", "CUDAFLAGS", "NVCC", "NVCC_CCBIN"),
+    *("NVCC_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_PREPEND_FLAGS", "NVCC_THREADS"),
+    *("CUDAARCHS", "TORCH_CUDA_ARCH_LIST", "CUDA_ARCH", "CUDA_ARCH_LIST", "CUDA_COMPUTE_CAP"),
+    *("CUDA_DOCKER_ARCH", "CUDA_VER", "CUDA_VERSION", "CUDA_VISIBLE_DEVICES"),
+)
+_ANY = "|".join(KNOWN)
+_NAME = rf"(?<![\w$%/{{-])(?P<name>{_ANY})(?!\w)"
 _WINDOWS_PATH = r"[A-Za-z]:\\(?:[^\s\"'`]|(?: (?=Files|GPU|Computing|Toolkit|Visual|Studio|\(x86))){1,2000}"
 _PATH = rf"{_WINDOWS_PATH}|:?[/~$][^\s\"'`,)]{{1,2000}}"
 _QUOTED_PATH = rf"[`\"']?(?P<value>{_PATH})[`\"']?"
@@ -17,15 +30,13 @@ _ASSIGNED = (
     rf"(?<!-D )(?<!-- ){_NAME}=(?P<value>{_WINDOWS_PATH}|[^\s\"'`=][^\s\"'`]{{0,2000}})",
     rf"(?<!-- ){_NAME}[`*]{{0,2}}(?:{_IS}){_QUOTED_PATH}",
     rf"\b(?:set|pointed|ENV) `?{_NAME}`? (?:to |at )?{_QUOTED_PATH}",
-    rf"echo \"?(?:\$env:|\$\{{?|%)(?P<name>{_LISTS}|CUDA\w{{2,40}})[%}}\"]*\s*\n *(?P<value>{_PATH}) *$",
+    rf"echo \"?(?:\$env:|\$\{{?|%)(?P<name>{_ANY})[%}}\"]*\s*\n *(?P<value>{_PATH}) *$",
 )
 _ADDED = (
     rf"{_NAME}`? (?:contains|includes|has) {_QUOTED_PATH}",
     rf"\b(?:added|put|appended|prepended) {_QUOTED_PATH} (?:to|on|in) (?:my |the )?`?\$?{_NAME}\b",
     rf"(?<!\S){_QUOTED_PATH},? (?:so|and) I (?:put|added) (?:that|it|this) (?:to|on|in) `?{_NAME}\b",
 )
-# Names that builds print or pass to CMake and make, and that no tool reads from the environment.
-_NOT_ENVIRONMENT = re.compile(r"_(?:LIBRARY|LIBRARIES|INCLUDE_DIRS?|EXECUTABLE|FOUND|ERROR\w*)$")
 
 
 def stated_variables(text: str) -> dict[str, str]:
@@ -37,9 +48,9 @@ def stated_variables(text: str) -> dict[str, str]:
     for found in sorted(statements, key=re.Match.start):
         name = found["name"]
         value = re.sub(r"(?<=[\w/])(?:[.,]| ?\\)$", "", found["value"])  # a sentence's or a line's end
-        if re.fullmatch(_LISTS, name):
+        if name in _LISTS:
             value = _extended(name, value, stated.get(name, ""), adds=found.re.pattern in _ADDED)
-        if value and not _NOT_ENVIRONMENT.search(name):
+        if value:
             stated[name] = value
     return stated
 

@@ -13,7 +13,7 @@ _QUESTIONS = {
     "toolkit": "How did you install CUDA, and what do `which -a nvcc` and `nvcc --version` print?",
     "build": "What is the exact command that you ran?",
     "cmake": "What does `cmake --version` print?",
-    "hints": "What does `env | grep -i cuda` print?",
+    "hints": "What does `echo $CUDA_HOME $CUDA_PATH; which -a nvcc` print?",
     "compiler": "What does `g++ --version` print?",
     "device": "What does `nvidia-smi` print where you build?",
     "torch": "What does `python -m torch.utils.collect_env` print?",
