@@ -194,7 +194,7 @@ CASES = [
     (WHEEL_12, NO_NVCC, "runtime-only-install", "nvcc"),
     (WHEEL_12, cmake(NO_NVCC.removeprefix("error: ")), "runtime-only-install", "nvcc"),
     (RUNFILE, "RuntimeError: CUDA is required to compile this package", "toolkit-not-located", None),
-    (RUNFILE, "nvcc fatal   : Unknown arch name 'sm_35'", "unknown", None),
+    (RUNFILE, "nvcc fatal   : Unknown arch name 'sm_35'", "gpu-arch-unsupported", None),
     (DISTRO, "error: /usr/local/cuda does not exist", "distro-layout", None),
     (DISTRO, "error: neither CUDA_HOME nor CUDA_PATH is set", "toolkit-not-located", None),
     (RUNTIME, no_header("cuda_runtime.h"), "runtime-only-install", "cuda_runtime.h"),
@@ -278,10 +278,10 @@ OFFLINE = "fatal: unable to access 'https://example.org/a.git/': Could not resol
             "  ERROR: No matching distribution found for setuptools\n",
             "network-needed",
         ),
-        ("ImportError: libcuda.so.1: cannot open shared object file: No such file", "driver-not-installed"),
+        (f"$ make\n{KILLED}RuntimeError: the extension is not there\n", "out-of-memory"),
     ],
 )
-def test_causes_that_only_a_cell_can_tell(log, cause):
+def test_what_a_build_survived_is_not_its_cause(log, cause):
     assert explain(log, RUNFILE).cause == cause
 
 
@@ -316,3 +316,34 @@ def test_a_machine_with_no_toolkit():
         explain("make: nvcc: No such file or directory", BuildEnvironment(files=())).cause
         == "toolkit-not-installed"
     )
+
+
+@pytest.mark.parametrize(
+    ("build_env", "log", "cause"),
+    [
+        (RUNFILE, no_header("cudnn.h"), "addon-sdk-not-found"),
+        (replace(RUNFILE, toolkit="12.4"), no_header("cuda_fp4.h"), "toolkit-too-old"),
+        (WHEEL_13, no_header("thrust/system/cuda/detail/core/agent_launcher.h"), "toolkit-too-new"),
+        (RUNFILE, "$ CUDA_HOME=/usr/local/cuda/bin make\n" + no_header("cuda.h"), "cuda-home-wrong"),
+        (CONDA, "$ CUDA_HOME=$CONDA_PREFIX make\n" + no_library(STATIC), "lib-dir-not-searched"),
+    ],
+)
+def test_knowing_the_files_never_gives_a_vaguer_cause(build_env, log, cause):
+    assert explain(log, build_env).cause == cause
+
+
+@pytest.mark.parametrize("kind", ["distro", "hpc-sdk", "conda", "wheel"])
+def test_a_silent_failure_is_not_blamed_on_what_the_log_mentions(kind):
+    log = "$ sh test.sh\nusing sm_86, libcupti and an rpath\ncuda test 3 did not pass\n"
+    assert explain(log, replace(RUNFILE, install=kind)).cause == "unknown"
+
+
+def test_a_prompt_that_the_build_prints_does_not_end_its_command():
+    log = f"$ yarn build\n{KILLED}$ rm -r tmp\n"
+    assert explain(log, RUNFILE, "yarn build").cause == "out-of-memory"
+
+
+@pytest.mark.parametrize(("has_gpu", "cause"), [(False, "no-gpu-at-build"), (True, "driver-too-old")])
+def test_a_driver_is_too_old_only_where_there_is_one(has_gpu, cause):
+    log = "$ ./probe\nCUDA driver version is insufficient for CUDA runtime version\n"
+    assert explain(log, RUNFILE, has_gpu=has_gpu).cause == cause

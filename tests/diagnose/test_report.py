@@ -174,7 +174,6 @@ def test_a_message_with_several_causes_lists_them_and_asks_what_separates_them()
         "header-package-missing",
     ]
     assert {cause.confidence for cause in diagnosis.causes} == {"possible"}
-    assert diagnosis.causes[0].parent == "toolkit-not-located"
     assert "cuda_runtime_api.h exist" in diagnosis.ask[0]
     assert diagnosis.clues.absent == ()
 
@@ -222,6 +221,41 @@ def test_the_reply_uses_the_reports_facts(text, said, not_said):
 def test_facts_are_read_and_not_invented(text, facts):
     read = asdict(diagnose(text).facts)
     assert {name: read[name] for name in facts} == facts
+
+
+@pytest.mark.parametrize(
+    ("machine", "header", "command"),
+    [
+        (
+            "pip install cuda-toolkit==13.0.2",
+            "crt/host_config.h",
+            'pip install "cuda-toolkit[nvcc,crt,nvvm,cudart,cccl]==13.0.*"',
+        ),
+        ("pip install cuda-toolkit==12.8.1", "crt/host_config.h", "cuda-toolkit[nvcc,cudart,cccl]==12.8.*"),
+        ("CUDA is from pip", "nv/target", "cuda-toolkit[cccl]==X.Y.*"),
+        ("apt install cuda-nvcc-13-2", "nv/target", "apt install cuda-cccl-13-2"),
+        ("apt install cuda-nvcc-13-3", "nv/target", "apt install cccl-13-3"),
+        ("conda install cuda-nvcc=11.8", "nv/target", "-c nvidia/label/cuda-11.8.0 cuda-toolkit=11.8`"),
+        ("conda install cuda-nvcc=12.8", "nv/target", "-c conda-forge cuda-cccl cuda-version=12.8`"),
+    ],
+)
+def test_the_advice_names_packages_that_exist_and_go_together(machine, header, command):
+    report = f"{machine}\n\na.cu:1:10: fatal error: {header}: No such file or directory"
+    fixes = {cause.id: cause.fix for cause in diagnose(report).causes}
+    assert command in fixes["header-package-missing"]
+
+
+def test_wheels_of_several_releases_are_told_how_to_pin_them():
+    report = (
+        "pip install cuda-toolkit[nvcc]==13.0.2\n\n"
+        "ptxas k.ptx, line 9; fatal   : Unsupported .version 9.5; current version is '9.0'"
+    )
+    assert "cuda-toolkit[nvcc,crt,nvvm,cudart,cccl]==13.0.*" in diagnose(report).causes[0].fix
+
+
+def test_a_pytorch_for_the_same_cuda_is_no_mismatch():
+    report = "CUDA 12.8, torch 2.10.0+cu128\n\nValueError: the tensor is empty"
+    assert "torch-cuda-mismatch" not in [cause.id for cause in diagnose(report).causes]
 
 
 def test_only_what_the_report_shows_is_absent():

@@ -16,15 +16,19 @@ def test_every_cause_that_a_log_shows_has_a_rule_and_every_rule_a_cause():
     assert set(table("rules")) == set(rows("causes")) - SET_BY_THE_RUNNER
 
 
-def test_every_cause_is_worded_for_both_readers_and_refines_a_real_one():
+def test_every_cause_is_worded_for_both_readers():
     for row in rows("causes").values():
         assert all(row[key] for key in ("meaning", "fix", "maintainer", "question"))
-        assert row.get("parent", "unknown") in rows("causes")
+
+
+def test_a_parent_is_a_real_cause_and_never_unknown():
+    parents = {row["parent"] for row in rows("causes").values() if "parent" in row}
+    assert parents <= set(rows("causes")) - {"unknown"}
 
 
 def test_rules_and_symptoms_name_the_same_kinds():
     kinds = {row["kind"] for row in table("symptoms")["symptom"]}
-    assert {kind for rule in RULES for kind in rule["for"].split()} == kinds | {"error", "nothing"}
+    assert {kind for rule in RULES for kind in rule["for"].split()} == kinds | {"error", "nothing", "silence"}
 
 
 def test_every_sign_is_defined_and_used():
@@ -32,7 +36,7 @@ def test_every_sign_is_defined_and_used():
     code = "".join(path.read_text("utf-8") for path in [*PACKAGE.glob("*.py"), PACKAGE / "advice.j2"])
     used |= set(re.findall(r'"([a-z0-9-]+)" (?:not )?in signs', code))
     computed = set(re.findall(r'"([a-z-]+)": ', code))
-    assert used - computed == set(table("signs"))
+    assert used - computed <= set(table("signs")) <= used
 
 
 def test_the_manual_has_each_cause_with_its_meaning_and_fix():

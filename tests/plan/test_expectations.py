@@ -1,6 +1,5 @@
 import pytest
 
-from cudamatrix.catalogue import tables
 from cudamatrix.model.matrix import Expect
 from cudamatrix.model.results import Resolved, Result
 from cudamatrix.plan.expectations import judge
@@ -81,8 +80,14 @@ def test_a_rule_sees_further_axes_and_what_they_resolved_to(when, covered):
     assert judge(failed, [rule("r", when)], unread).as_expected == covered
 
 
-def test_a_rule_on_a_cause_matches_its_refinements_and_not_the_reverse(monkeypatch):
-    causes = {"unknown": {}, "child": {"parent": "unknown"}, "grandchild": {"parent": "child"}}
-    monkeypatch.setattr(tables, "rows", lambda name: causes)
-    assert judge(result("fail", cause="grandchild"), [rule("r", cause="unknown")], unread).as_expected
-    assert not judge(result("fail", cause="child"), [rule("r", cause="grandchild")], unread).as_expected
+@pytest.mark.parametrize(
+    ("cause", "expected", "matches"),
+    [
+        ("driver-not-installed", "library-not-loaded", True),
+        ("library-not-loaded", "driver-not-installed", False),
+        ("toolkit-too-new", "unknown", False),
+        ("toolkit-not-installed", "toolkit-not-located", False),
+    ],
+)
+def test_a_rule_matches_its_cause_and_the_special_cases_of_it(cause, expected, matches):
+    assert judge(result("fail", cause=cause), [rule("r", cause=expected)], unread).as_expected == matches

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from cudamatrix.diagnose.blocks import Block, split
+from cudamatrix.diagnose.facts import Facts, read_facts
 from cudamatrix.diagnose.log import clean
-from cudamatrix.diagnose.rules import POSSIBLE, Signs, weigh
-from cudamatrix.diagnose.symptoms import Symptom, find_symptoms
+from cudamatrix.diagnose.ranking import Failure, candidates, symptoms_in
+from cudamatrix.diagnose.symptoms import Symptom
+from cudamatrix.diagnose.variables import stated_variables
 from cudamatrix.model.build_environment import BuildEnvironment
 from cudamatrix.model.cell import Stage
 
@@ -22,38 +24,57 @@ class Explanation:
     stage: Stage | None = None
 
 
-def explain(log: str, build_env: BuildEnvironment) -> Explanation:
+def explain(log: str, build_env: BuildEnvironment, command: str = "", has_gpu: bool = False) -> Explanation:
+    """`command` is the one that failed, and `has_gpu` says that the cell had a real GPU and its driver."""
     text = clean(log)
     lines = text.split("\n")
-    # A cell prints each command after a `$`, and stops at the first that fails.
-    last_command = max((number for number, line in enumerate(lines) if line.startswith("$ ")), default=0)
-    symptoms = find_symptoms([_outlived(block, last_command) for block in split(text)], in_cell=True)
-    given = {"cell": True, "nothing-installed": build_env.files == ()}
-    for symptom in symptoms:
-        if symptom.kind == "mention" or _was_survived(symptom, symptoms):
-            continue
-        for cause, weight in weigh(symptom, Signs(symptom, text, build_env, given)).items():
-            if weight >= POSSIBLE:
-                return Explanation(cause, _excerpt(lines, symptom), symptom.missing, symptom.stage)
+    last_command = _line_of(command, lines)
+    facts = _facts(text, build_env, lines[last_command])
+    known = replace(
+        build_env, install=facts.install, toolkit=facts.toolkit, os=facts.os, arch=facts.arch, env=facts.env
+    )
+    failure = Failure(
+        text,
+        [_outlived(block, last_command) for block in split(text)],
+        facts,
+        environment=lambda _: known,
+        signs={
+            "nothing-installed": build_env.files == (),
+            "no-real-gpu": build_env.files is not None and not has_gpu,
+        },
+    )
+    best = next(candidates(failure, symptoms_in(failure)))
+    symptom = best.symptom
+    if symptom.matched:
+        return Explanation(best.cause, _excerpt(lines, symptom), symptom.missing, symptom.stage)
     tail = [line[-_WIDTH:] for line in lines[last_command:] if line.strip()]
-    excerpt = "\n".join(tail[-_LINES:]) or ascii(log[:_WIDTH]) * bool(log)
-    return Explanation("two-toolkits" if build_env.mixed else "unknown", excerpt)
+    return Explanation(best.cause, "\n".join(tail[-_LINES:]) or ascii(log[:_WIDTH]) * bool(log))
+
+
+def _line_of(command: str, lines: Sequence[str]) -> int:
+    """A cell prints each command after a `$`, and stops at the first that fails."""
+    prompt = clean(f"$ {command}").partition("\n")[0]
+    return max((number for number, line in enumerate(lines) if line.startswith(prompt)), default=0)
+
+
+def _facts(text: str, build_env: BuildEnvironment, command_line: str) -> Facts:
+    """What the cell knows outranks what its log says."""
+    logged = read_facts(text)
+    # The value of `$CONDA_PREFIX` and its like is the shell's to work out.
+    assigned = {name: value for name, value in stated_variables(command_line).items() if "$" not in value}
+    return replace(
+        logged,
+        install=build_env.install or logged.install,
+        toolkit=build_env.toolkit or logged.toolkit,
+        os=build_env.os or logged.os,
+        arch=build_env.arch or logged.arch,
+        env=logged.env if build_env.files is None else {**build_env.env, **assigned},
+    )
 
 
 def _outlived(block: Block, last_command: int) -> Block:
     """Nothing that a command printed is fatal if the command passed."""
     return replace(block, severity="outlived") if block.first < last_command else block
-
-
-def _was_survived(symptom: Symptom, symptoms: Sequence[Symptom]) -> bool:
-    """Builds outlive a killed probe or a failed optional download, and then fail for another reason."""
-    if symptom.kind not in ("killed", "network"):
-        return False
-    later = [other for other in symptoms if other.fatal and other.block.first > symptom.block.first]
-    if symptom.kind == "network":
-        # The tool that could not download goes on to report errors of its own.
-        later = [other for other in later if other.tool in ("compiler", "linker")]
-    return not symptom.fatal or any(other.kind != symptom.kind for other in later)
 
 
 def _excerpt(log_lines: Sequence[str], symptom: Symptom) -> str:

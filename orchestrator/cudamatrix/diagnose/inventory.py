@@ -34,9 +34,12 @@ def file_signs(symptom: Symptom, build_env: BuildEnvironment, log: str) -> dict[
         return bool(tried or re.search(rf"{flag}[^\n]{{0,200}}?{place}/?(?![\w/])", _plain(log)))
 
     targets_tried = set(_TARGET.findall(missed + log))
+    has_nvcc = "/nvcc\n" in files or "/nvcc.exe\n" in files
     return {
         "files-known": True,
-        "no-nvcc": "/nvcc\n" not in files and "/nvcc.exe\n" not in files,
+        "has-nvcc": has_nvcc,
+        "no-nvcc": not has_nvcc,
+        "has-cccl": "/thrust/" in files,
         "no-headers": ".h\n" not in files,
         "variable-is-no-root": _variable_is_no_root(build_env, files),
         "other-target-tried": any(f"/targets/{target}/" not in files for target in targets_tried),

@@ -64,9 +64,9 @@ def same_failure(one: Symptom, other: Symptom) -> bool:
     return one.message == other.message or not is_vague
 
 
-def find_symptoms(blocks: Sequence[Block], *, in_cell: bool = False) -> list[Symptom]:
+def find_symptoms(blocks: Sequence[Block]) -> list[Symptom]:
     """Fatal CUDA errors, then other errors, then CUDA warnings and remarks."""
-    found = list(_search(blocks, in_cell))
+    found = list(_search(blocks))
     for block in blocks:
         if block.severity == "error" and not _is_aftermath(block):
             found.append(_other_error(block))
@@ -106,13 +106,11 @@ def _wordings() -> list[tuple[re.Pattern[str], bool, dict[str, Any]]]:
     return wordings
 
 
-def _search(all_blocks: Sequence[Block], in_cell: bool) -> Iterator[Symptom]:
+def _search(all_blocks: Sequence[Block]) -> Iterator[Symptom]:
     blocks = [block for block in all_blocks if _may_complain(block)]
     text = "\n".join(block.text for block in blocks)
     starts = [0, *accumulate(len(block.text) + 1 for block in blocks)]
     for regex, verbatim, row in _wordings():
-        if in_cell and row.get("reports_only"):
-            continue
         for found in islice(regex.finditer(text), _MATCHES):
             kind = row["kind"]
             missing = _spelled(kind, found.groupdict().get("missing") or row.get("missing"))

@@ -35,7 +35,7 @@ def _covers(when: When, result: Result) -> bool:
 
 
 def _lineage(cause: str | None) -> list[str]:
-    """The cause, the one that it refines, and so on."""
+    """The cause, the more general one that it is a case of, and so on."""
     lineage: list[str] = []
     while cause and cause not in lineage:
         lineage.append(cause)

@@ -1,0 +1,129 @@
+"""From a failure's text to its causes, best first. A cell's log and a bug report both go through here."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from cudamatrix.diagnose.blocks import Block
+from cudamatrix.diagnose.facts import Facts, read_fact, values, without_misleading
+from cudamatrix.diagnose.history import is_before, newest_gcc
+from cudamatrix.diagnose.patterns import table, word
+from cudamatrix.diagnose.rules import LIKELY, Signs, weigh
+from cudamatrix.diagnose.symptoms import Symptom, find_symptoms
+from cudamatrix.model.build_environment import BuildEnvironment
+
+_MOST_SYMPTOMS = 12
+_ANY_PROCESS_KILLED = 2  # the weight of a bare "Killed", which may be a probe's and not the compiler's
+_NO_ERROR = Block("prose", None, "The report shows no error that a rule knows.", 0, 0)
+_NOTHING = Symptom("nothing", _NO_ERROR)
+_SILENCE = Symptom("silence", _NO_ERROR)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A cleaned text, with all that is known of the machine that it is about."""
+
+    text: str
+    blocks: Sequence[Block]
+    facts: Facts
+    environment: Callable[[str | None], BuildEnvironment]  # as far as it is known for a missing file
+    signs: Mapping[str, bool]  # those that the text cannot show
+    other_toolkits: Iterable[str | None] = ()
+
+    @property
+    def is_bare_log(self) -> bool:
+        """A build names every library and option that it meets, so a log's topics point to no cause."""
+        opens_with_output = bool(self.blocks) and self.blocks[0].kind != "prose"
+        has_reporter = self.signs.get("collected") or word("first_person").search(self.text)
+        return opens_with_output and not has_reporter
+
+    def toolkits_seen(self) -> set[str]:
+        known = filter(None, [self.facts.toolkit, *self.other_toolkits])
+        return values(table("facts")["installed"], self.text) | set(known)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    cause: str
+    weight: int
+    symptom: Symptom
+    signs: Signs
+    leads: bool  # it is its symptom's best cause
+
+
+def symptoms_in(failure: Failure) -> list[Symptom]:
+    """Those that may have stopped the build, the best explanation first."""
+    found = find_symptoms(failure.blocks)
+    symptoms = [symptom for symptom in found if not _was_survived(symptom, found)]
+    if failure.is_bare_log:
+        symptoms = [symptom for symptom in symptoms if symptom.kind != "mention"]
+    return symptoms[:_MOST_SYMPTOMS]
+
+
+def candidates(failure: Failure, symptoms: Sequence[Symptom]) -> Iterator[Candidate]:
+    """The first is the cause, and there always is one."""
+    given = {**_compared(failure), **failure.signs}
+    last_resort = _SILENCE if failure.is_bare_log else _NOTHING
+    has_cause = False
+    for symptom in [*symptoms, last_resort]:
+        signs = Signs(symptom, failure.text, failure.environment(symptom.missing), given)
+        # What a report is about is worth a guess only when it shows no symptom.
+        least = LIKELY if symptom is last_resort and has_cause else 0
+        for rank, (cause, weight) in enumerate(weigh(symptom, signs).items()):
+            if weight >= least:
+                has_cause = True
+                yield Candidate(cause, weight, symptom, signs, leads=rank == 0)
+
+
+def _was_survived(symptom: Symptom, symptoms: Sequence[Symptom]) -> bool:
+    """Builds outlive a killed probe or a failed optional download, and then fail for another reason."""
+    if symptom.kind not in ("killed", "network"):
+        return False
+    if symptom.block.severity == "outlived":
+        return True
+    if not symptom.fatal:
+        return symptom.verbatim  # as against a reporter's account of it
+    for other in symptoms:
+        is_later = other.fatal and other.block.first > symptom.block.first
+        if is_later and not _is_consequence(other, symptom):
+            return True
+    return False
+
+
+def _is_consequence(later: Symptom, earlier: Symptom) -> bool:
+    """The tools above one that was killed, or could not download, go on to report errors of their own."""
+    if later.kind in (earlier.kind, "crash", "segfault"):
+        return True
+    if later.tool in ("compiler", "linker"):
+        return False
+    if earlier.kind == "network":
+        return later.kind == "error"
+    return earlier.weight > _ANY_PROCESS_KILLED
+
+
+def _compared(failure: Failure) -> dict[str, bool]:
+    """The signs that take a comparison, which signs.toml cannot make."""
+    text, facts = failure.text, failure.facts
+    torch_builds = values(table("facts")["torch_builds"], text, ".")
+    gcc_limit, stated_limit = newest_gcc(facts.toolkit), read_fact("gcc_limit", text)
+    driver_cuda = read_fact("driver_cuda", text)
+    driver_major = (driver_cuda or "").partition(".")[0]  # binaries of any minor version run on it
+    trusted = without_misleading(text)
+    stated_toolkit = read_fact("toolkit", trusted)  # which may not be the one that the build used
+    is_another = is_before(stated_toolkit, facts.toolkit) or is_before(facts.toolkit, stated_toolkit)
+    working = read_fact("works_with", text)
+    failing = read_fact("fails_with", text) or facts.toolkit
+    if working and not failing:
+        others = values(table("facts")["named"], trusted) - {working}
+        failing = others.pop() if len(others) == 1 else None
+    return {
+        "own-torch-matches": facts.toolkit in torch_builds,
+        "torch-is-for-another-cuda": bool(facts.toolkit) and facts.torch_cuda not in (None, facts.toolkit),
+        "torch-is-for-this-cuda": bool(facts.toolkit) and facts.torch_cuda == facts.toolkit,
+        "toolkit-newer-than-driver": is_before(driver_cuda, facts.toolkit),
+        "torch-needs-newer-driver": is_before(driver_major, facts.torch_cuda),
+        "several-toolkits": is_another or len(failure.toolkits_seen()) > 1,
+        "works-with-older": is_before(working, failing),
+        "works-with-newer": is_before(failing, working),
+        "gcc-too-new": is_before(gcc_limit, facts.gcc),
+        "another-toolkits-gcc-limit": is_before(stated_limit, gcc_limit),
+    }
