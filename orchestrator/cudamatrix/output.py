@@ -1,6 +1,7 @@
 """The output directory: what marks it, and how its files are reached and replaced."""
 
 import os
+import shutil
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +23,9 @@ def claim(out: Path, project_directory: Path) -> None:
         is_marked = out.name == DEFAULT_NAME or (out / MARKER).exists()
         if any(out.iterdir()) and (holds_project or not is_marked):
             raise InputError(f"cannot write results to {out}: it holds files of yours", advice)
+        for name in (MARKER, "logs", "artifacts"):
+            if (out / name).is_symlink():
+                raise InputError(f"cannot write results to {out}: {out / name} is a link", advice)
         (out / MARKER).touch()
     except FileExistsError:
         raise InputError(f"cannot write results to {out}: it is not a directory", advice) from None
@@ -48,10 +52,10 @@ def stored_file(directory: Path, name: str | None) -> Path | None:
 
 def replace_file(path: Path, pieces: Iterable[str]) -> None:
     """Whatever stops the write, `path` is either as it was or whole."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial = partial_of(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        _remove_abandoned(path)
+        remove_abandoned(path)
         with partial.open("w", encoding="utf-8", newline="\n") as file:
             file.writelines(pieces)
             file.flush()
@@ -65,8 +69,13 @@ def replace_file(path: Path, pieces: Iterable[str]) -> None:
             partial.unlink()
 
 
-def _remove_abandoned(path: Path) -> None:
-    """What a killed writer left. One that is still alive keeps its file."""
+def partial_of(path: Path) -> Path:
+    """Where this process prepares what will take the place of `path`."""
+    return path.with_name(f".{path.name}.{os.getpid()}.partial")
+
+
+def remove_abandoned(path: Path) -> None:
+    """What a killed writer left. One that is still alive keeps its own."""
     if os.name != "posix":  # elsewhere signal 0 is no mere question
         return
     for partial in path.parent.glob(f".{path.name}.*.partial"):
@@ -74,7 +83,10 @@ def _remove_abandoned(path: Path) -> None:
             try:
                 os.kill(int(partial.name.split(".")[-2]), 0)
             except ProcessLookupError:
-                partial.unlink(missing_ok=True)
+                if partial.is_dir():
+                    shutil.rmtree(partial, ignore_errors=True)
+                else:
+                    partial.unlink(missing_ok=True)
 
 
 def is_generated(children: Collection[str]) -> bool:

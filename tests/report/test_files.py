@@ -3,6 +3,8 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
+from cudamatrix.model.errors import InputError
+from cudamatrix.output import MARKER
 from cudamatrix.report import logs, summary
 from cudamatrix.report.files import write_reports
 from cudamatrix.results import store
@@ -106,6 +108,32 @@ def test_the_command_writes_the_reports_again_elsewhere(tmp_path):
     store.write(run_of(cell(outcome="fail", log="a.log")), tmp_path / "new")
     (tmp_path / "new/a.log").write_text("from the log")
     ended = command("report", tmp_path / "new", "--baseline", tmp_path / "old", "--out", tmp_path / "out")
-    assert ended.exit_code == 0 and f"1 regression. Report: {tmp_path}/out/report.html" in ended.stdout
-    assert {path.name for path in (tmp_path / "out").iterdir()} == set(REPORTS)
+    assert ended.exit_code == 1 and f"1 regression. Report: {tmp_path}/out/report.html" in ended.stdout
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {*REPORTS, MARKER}
     assert "from the log" in (tmp_path / "out/report.html").read_text()
+
+
+@pytest.mark.parametrize("name", REPORTS)
+@pytest.mark.parametrize(
+    "words", [("run", "--out", "docs"), ("docs/results.json",), ("docs", "--out", "docs")]
+)
+def test_the_command_overwrites_no_file_of_the_users(tmp_path, monkeypatch, name, words):
+    monkeypatch.chdir(tmp_path)
+    for directory in ("run", "docs"):
+        store.write(run_of(cell()), tmp_path / directory)
+    (tmp_path / "docs" / name).write_text("my own notes")
+    with pytest.raises(InputError, match=f"{name} there is a file of yours"):
+        command("report", *words)
+    assert {path.name for path in (tmp_path / "docs").iterdir()} == {name, "results.json"}
+    assert (tmp_path / "docs" / name).read_text() == "my own notes"
+
+
+def test_the_command_replaces_its_own_reports_and_marks_no_directory_of_the_users(tmp_path):
+    store.write(run_of(cell()), docs := tmp_path / "docs")
+    store.write(run_of(cell(outcome="fail")), failed := tmp_path / "failed")
+    with pytest.raises(InputError, match="holds files of yours"):
+        command("report", failed, "--out", docs)
+    assert [command("report", docs / "results.json").exit_code for _ in range(2)] == [0, 0]
+    assert command("report", failed, "--out", docs).exit_code == 1
+    assert "1 unexpected outcome" in (docs / "summary.md").read_text()
+    assert not (docs / MARKER).exists()

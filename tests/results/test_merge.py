@@ -106,5 +106,5 @@ def test_files_of_one_name_stay_apart(shard, tmp_path):
 def test_exits_as_the_run_would(shard, tmp_path):
     failing, out = shard(1, cell(outcome="fail")), ("--out", tmp_path / "out")
     assert command("merge", failing, shard(2), *out).exit_code == 1
-    assert command("merge", failing, shard(2), *out, "--baseline", tmp_path / "out").exit_code == 0
+    assert command("merge", failing, shard(2), *out, "--baseline", tmp_path / "out").exit_code == 1
     assert command("merge", failing, shard(2, cell(OTHER, "error")), *out).exit_code == 3

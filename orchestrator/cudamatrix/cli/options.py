@@ -44,6 +44,15 @@ Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 Baseline = Annotated[
     Path | None, typer.Option("--baseline", metavar="RESULTS", help="Earlier results to compare with.")
 ]
+Accept = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--accept",
+        metavar="CELL",
+        envvar="CUDAMATRIX_ACCEPT",
+        help="These cells changed on purpose since the baseline. An id or a glob; repeatable.",
+    ),
+]
 
 
 def selection(

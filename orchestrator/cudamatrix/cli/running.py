@@ -27,7 +27,7 @@ def run(
     out: Annotated[Path, typer.Option(help="Where results, logs and reports go.")] = Path(".cudamatrix"),
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Ignore cached results.")] = False,
     no_compile_cache: Annotated[
-        bool, typer.Option("--no-compile-cache", help="Compile everything in every cell.")
+        bool, typer.Option("--no-compile-cache", help="Use nothing that the compile cache helped to make.")
     ] = False,
     refresh: Annotated[
         bool,
@@ -36,12 +36,14 @@ def run(
         ),
     ] = False,
     baseline: options.Baseline = None,
+    accept: options.Accept = None,
 ) -> None:
     """Build the cells of the matrix, each in a fresh container."""
     from cudamatrix.model.results import Run
     from cudamatrix.plan import cells, checks, load, shards
+    from cudamatrix.report.files import require_replaceable
     from cudamatrix.report.progress import terminal_progress
-    from cudamatrix.results import store
+    from cudamatrix.results import directory, history, store
     from cudamatrix.runner.publish import publish
     from cudamatrix.runner.run import run as run_cells
     from cudamatrix.runner.session import Options
@@ -63,7 +65,13 @@ def run(
     )
     chosen = shards.shard(plan.cells, part, plan.producers) if part else plan.cells
     settings = Options(fidelity.value, jobs, not no_cache, refresh, profile, not no_compile_cache)
-    with terminal_progress() as progress:
-        results = run_cells(matrix, chosen, out, settings, about, progress)
-    store.write(results, out)
+    require_replaceable(out)
+    with directory.staging(out):
+        with terminal_progress() as progress:
+            results = run_cells(matrix, chosen, out, settings, about, progress)
+        if results.run.interrupted and not results.cells:
+            raise typer.Exit(130)  # nothing is worth the previous run's place
+        if before:
+            results = history.carry_forward(before, results, accept or ())
+        results = directory.save(results, out)
     raise typer.Exit(publish(results, out, before))

@@ -16,7 +16,7 @@ Stored = Annotated[Path, typer.Argument(help="A results.json, or its directory."
 
 @app.command("diff")
 def compare(old: Stored, new: Stored, as_json: options.Json = False) -> None:
-    """Say what changed between two runs. Exits 1 on a regression, and 2 if NEW is unfinished."""
+    """Say what changed between two runs. Exits 1 on a new regression, and 2 if NEW is unfinished."""
     from cudamatrix.report.terminal import print_diff
     from cudamatrix.results import diff, store
 
@@ -38,14 +38,17 @@ def merge_shards(
     shards: Annotated[list[Path], typer.Argument(metavar="DIR...", help="The directory of every shard.")],
     out: Annotated[Path, typer.Option("--out", metavar="DIR", help="Where the whole run goes.")],
     baseline: options.Baseline = None,
+    accept: options.Accept = None,
 ) -> None:
     """Join the shards of a run, and exit as that run would."""
+    from cudamatrix.report.files import require_replaceable
     from cudamatrix.results import store
     from cudamatrix.results.merge import merge
     from cudamatrix.runner.publish import publish
 
     old = store.read(baseline) if baseline else None  # before the merge, which may replace it
-    raise typer.Exit(publish(merge(shards, out), out, old))
+    require_replaceable(out)
+    raise typer.Exit(publish(merge(shards, out, old, accept or ()), out, old))
 
 
 @app.command()
@@ -56,12 +59,18 @@ def report(
         Path | None, typer.Option("--out", metavar="DIR", help="Where to. Default: beside the results.")
     ] = None,
 ) -> None:
-    """Write report.html, junit.xml and summary.md again, and print the grid."""
+    """Write report.html, junit.xml and summary.md again, print the grid, and exit as the run did."""
+    from cudamatrix.output import claim
+    from cudamatrix.report.files import holds_reports, require_replaceable
     from cudamatrix.results import store
     from cudamatrix.runner.publish import publish
 
     old = store.read(baseline) if baseline else None
-    publish(store.read(results), store.locate(results).parent, old, out)
+    stored, directory = store.read(results), store.locate(results).parent
+    require_replaceable(out or directory)
+    if out and out.resolve() != directory.resolve() and not holds_reports(out):
+        claim(out, Path.cwd())
+    raise typer.Exit(publish(stored, directory, old, out))
 
 
 @app.command()

@@ -1,13 +1,24 @@
 """What changed between two runs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from cudamatrix.model.results import Result
 
 # Most urgent first, which is the order of every report.
 Kind = Literal[
-    "broken", "cuda-not-used", "moved", "errored", "fixed", "cause", "files", "skipped", "added", "gone"
+    "broken",
+    "cuda-not-used",
+    "dropped",
+    "moved",
+    "errored",
+    "fixed",
+    "cause",
+    "files",
+    "skipped",
+    "added",
+    "gone",
 ]
 
 
@@ -30,12 +41,21 @@ class Change:
     old: Result | None
     new: Result | None
     files: tuple[Difference, ...] = ()
+    dropped: tuple[str, ...] = ()  # nvcc, and the libraries that the cell no longer uses
+    accepted: bool = False  # it would be a regression, but for --accept
 
     @property
     def regression(self) -> bool:
+        if self.accepted:
+            return False
         if self.kind == "skipped" and self.old and self.new:
             return self.old.outcome == "pass" and not self.new.excluded
-        return self.kind in ("broken", "cuda-not-used", "moved")
+        return self.kind in ("broken", "cuda-not-used", "dropped", "moved")
+
+    @property
+    def needs_acceptance(self) -> bool:
+        """A failure ends with a fix or an [[expect]] rule. No rule covers the other regressions."""
+        return self.regression and self.kind != "broken"
 
 
 @dataclass(frozen=True)
@@ -43,7 +63,18 @@ class Diff:
     changes: tuple[Change, ...]
     context: tuple[Difference, ...]  # what else differed: a resolved version, the fidelity, a source
     interrupted: bool = False  # the newer run did not finish, so it may hide regressions
+    still_broken: tuple[Change, ...] = ()  # unexpected outcomes and regressions that the baseline had too
 
     @property
     def regressions(self) -> list[Change]:
+        """The new ones."""
         return [change for change in self.changes if change.regression]
+
+    @property
+    def problems(self) -> list[Change]:
+        """Each keeps a run red."""
+        return [*self.regressions, *self.still_broken]
+
+    @cached_property
+    def still_broken_ids(self) -> frozenset[str]:
+        return frozenset(change.id for change in self.still_broken)

@@ -1,10 +1,12 @@
-"""Writes report.html, junit.xml and summary.md."""
+"""Writes report.html, junit.xml and summary.md, and never over a file of the user's."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from cudamatrix.model.diff import Diff
+from cudamatrix.model.errors import InputError
 from cudamatrix.model.results import Results
 from cudamatrix.output import replace_file
 from cudamatrix.report import summary
@@ -13,13 +15,42 @@ from cudamatrix.report.junit import junit
 from cudamatrix.report.logs import shortened_logs
 from cudamatrix.report.page import page
 
+# How each report begins, in every release.
+_OPENINGS = {
+    "report.html": re.compile(rb"\s*<!doctype html>.*<title>[^<]* \xc2\xb7 cudamatrix</title>", re.DOTALL),
+    "junit.xml": re.compile(rb'<\?xml [^>]*>\s*<testsuites name="cudamatrix"'),
+    "summary.md": re.compile(rb"## cudamatrix: "),
+}
+_OPENING_BYTES = 4096
+
+
+def require_replaceable(out: Path) -> None:
+    """Raises InputError if a file of the user's has the name of a report."""
+    for name in _OPENINGS:
+        if os.path.lexists(out / name) and not _is_report(out / name):
+            raise InputError(
+                f"cannot write reports to {out}: {name} there is a file of yours",
+                "Give --out a new or empty directory.",
+            )
+
+
+def holds_reports(out: Path) -> bool:
+    return all(_is_report(out / name) for name in _OPENINGS)
+
+
+def _is_report(path: Path) -> bool:
+    if path.is_symlink() or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return _OPENINGS[path.name].match(file.read(_OPENING_BYTES)) is not None
+
 
 def write_reports(
     results: Results, directory: Path, diff: Diff | None = None, out: Path | None = None
 ) -> None:
     """The logs are read from `directory`, and the reports go there too unless `out` is given."""
     out = out or directory
-    regressed = {change.id for change in diff.regressions} if diff else set()
+    regressed = {change.id for change in diff.problems} if diff else set()
     logs = shortened_logs(results.cells, directory, regressed)
     causes = causes_of(results.cells)
     blocks = list(summary.blocks(results, causes, diff))

@@ -26,8 +26,8 @@ def page(
 ) -> Iterator[str]:
     cells = results.cells
     surprises = status.grouped(
-        filter(status.unexpected, cells),
-        lambda cell: (status.describe(cell), cell.reason if cell.outcome == "error" else None),
+        status.unexpected_cells(results, diff),
+        lambda cell: (status.describe_since(cell, diff), cell.reason if cell.outcome == "error" else None),
     )
     return _template().generate(
         run=results.run,
@@ -39,6 +39,7 @@ def page(
         remarks=status.remarks(results),
         diff=diff,
         sections=changes.sections(diff) if diff else [],
+        advice=changes.advice(diff) if diff else None,
         context=[changes.context_line(each) for each in diff.context] if diff else [],
         surprises=surprises,
         mixed=by_mixture(cells),

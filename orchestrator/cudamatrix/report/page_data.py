@@ -19,14 +19,14 @@ def page_data(
     results: Results, causes: Sequence[Cause], logs: Mapping[str, str], diff: Diff | None
 ) -> dict[str, Any]:
     """Cells repeat each other, so a cell's axes and fields are a row of places in one pool of values."""
-    changed = {change.id: change for change in diff.changes} if diff else {}
+    changed = {change.id: (kind, change) for kind, change in changes.shown(diff)} if diff else {}
     axes = axes_of(results.cells)
     pool: dict[str | None, int] = {}
     rows = []
     fields: dict[str, str | None] = {}
     for cell in results.cells:
         values = [cell.value(axis) if axis in AXES else cell.axes.get(axis) for axis in axes]
-        fields = _fields(cell, changed.get(cell.id)) | {"logText": logs.get(cell.id)}
+        fields = _fields(cell, *changed.get(cell.id, (None, None))) | {"logText": logs.get(cell.id)}
         rows.append([pool.setdefault(value, len(pool)) for value in [*values, *fields.values()]])
     return {
         "axes": [_axis_data(axis, results.cells) for axis in axes],
@@ -54,12 +54,13 @@ def _axis_data(axis: str, cells: Sequence[Result]) -> dict[str, Any]:
     }
 
 
-def _fields(cell: Result, change: Change | None) -> dict[str, str | None]:
+def _fields(cell: Result, kind: str | None, change: Change | None) -> dict[str, str | None]:
     return {
         "status": status.status_of(cell).name,
         "description": status.describe(cell),
         "cause": cause_of(cell),
-        "change": changes.kind_shown(change) if change else None,
+        "change": kind,
+        "regressed": "regressed" if change and change.needs_acceptance else None,
         "account": "\n".join(changes.account(change)) if change else None,
         "caveats": " ".join(status.caveats_of([cell])),
         "facts": " · ".join(_facts(cell)),

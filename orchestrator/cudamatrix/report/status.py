@@ -8,7 +8,7 @@ from typing import TypeVar
 from cudamatrix.model.diff import Diff
 from cudamatrix.model.results import CUDA_NOT_USED, Outcome, Result, Results
 from cudamatrix.report.verdict import exit_code, nothing_could_run
-from cudamatrix.text import count
+from cudamatrix.text import count, listed
 
 _Item = TypeVar("_Item")
 _Key = TypeVar("_Key", bound=Hashable)
@@ -78,6 +78,20 @@ def describe(cell: Result) -> str:
     return text
 
 
+def describe_since(cell: Result, diff: Diff | None) -> str:
+    """Of an unexpected outcome: with a baseline, whether it is new."""
+    if diff is None or cell.outcome == "error":
+        return describe(cell)
+    return f"{'still broken' if cell.id in diff.still_broken_ids else 'new'}: {describe(cell)}"
+
+
+def unexpected_cells(results: Results, diff: Diff | None) -> list[Result]:
+    """The new ones, then those that are still broken, then the errors."""
+    still_broken = diff.still_broken_ids if diff else frozenset()
+    cells = filter(unexpected, results.cells)
+    return sorted(cells, key=lambda cell: (cell.outcome == "error", cell.id in still_broken))
+
+
 def explain_warning(warning: str) -> str:
     """A later release may write warnings that this one has no words for."""
     return f"{warning}: {WARNINGS[warning]}" if warning in WARNINGS else warning
@@ -111,17 +125,12 @@ def headline(results: Results, diff: Diff | None) -> str:
     if nothing_could_run(results):
         return "No cell could run"
     tally = Counter(map(status_of, results.cells))
-    surprises = tally[Status.FAIL] + tally[Status.UNEXPECTED_PASS]
-    problems = []
-    if diff is not None and diff.regressions:
-        problems.append(count(len(diff.regressions), "regression"))
-    elif diff is None and surprises:
-        problems.append(count(surprises, "unexpected outcome"))
+    problems = _problems(results, diff)
     if tally[Status.ERROR]:
         problems.append(count(tally[Status.ERROR], "error"))
 
     if problems:
-        verdict = " and ".join(problems)
+        verdict = listed(problems)
     elif diff is not None:
         verdict = "No regressions"
     else:
@@ -130,6 +139,22 @@ def headline(results: Results, diff: Diff | None) -> str:
         verdict += ", and " if problems else ", but "
         verdict += f"{count(tally[Status.WITHOUT_CUDA], 'cell')} {Status.WITHOUT_CUDA.value}"
     return verdict
+
+
+def _problems(results: Results, diff: Diff | None) -> list[str]:
+    """Each cell is counted once. Errors are not among them."""
+    surprises = {cell.id for cell in results.cells if unexpected(cell) and cell.outcome != "error"}
+    if diff is None:
+        return [count(len(surprises), "unexpected outcome")] if surprises else []
+    surprises -= {change.id for change in diff.problems}
+    problems = []
+    if diff.regressions:
+        problems.append(count(len(diff.regressions), "regression"))
+    if surprises:
+        problems.append(count(len(surprises), "new unexpected outcome"))
+    if diff.still_broken:
+        problems.append(f"{count(len(diff.still_broken), 'cell')} still broken")
+    return problems
 
 
 def overall_status(results: Results, diff: Diff | None) -> Status:

@@ -14,12 +14,12 @@ from cudamatrix.report.rerun import rerun_command
 from cudamatrix.report.status import (
     by_sentence,
     cautions_of,
-    describe,
+    describe_since,
     grouped,
     headline,
     remarks,
     totals,
-    unexpected,
+    unexpected_cells,
 )
 from cudamatrix.report.used import binaries_of, not_loaded
 from cudamatrix.report.verdict import nothing_could_run
@@ -41,7 +41,7 @@ def blocks(results: Results, causes: Sequence[Cause], diff: Diff | None) -> Iter
     if nothing_could_run(results):
         reasons = grouped(results.cells, lambda cell: cell.reason or "no reason given")
         yield from _sentences("Skipped", reasons)
-    yield from _unexpected(results)
+    yield from _unexpected(results, diff)
     yield from _sentences("Warnings and notes", by_sentence(results.cells, cautions_of))
     if results.cells:
         yield f"### What works where\n\n{_fenced(grid(results.cells, unpainted))}"
@@ -74,6 +74,8 @@ def _changes(diff: Diff) -> Iterator[str]:
     for section in changes.sections(diff):
         lines = _first(list(changes.section_lines(section)), _MOST_LINES, "more line")
         yield f"### {section.title} ({section.size:,})\n\n{_fenced(lines)}"
+    if advice := changes.advice(diff):
+        yield advice
     if diff.context:
         yield f"### What else differed\n\n{_fenced(map(changes.context_line, diff.context))}"
 
@@ -91,13 +93,13 @@ def _first(lines: list[str], most: int, noun: str) -> list[str]:
     return lines if len(lines) <= most else [*lines[:most], f"... and {count(len(lines) - most, noun)}"]
 
 
-def _unexpected(results: Results) -> Iterator[str]:
-    cells = sorted(filter(unexpected, results.cells), key=lambda cell: cell.outcome == "error")
+def _unexpected(results: Results, diff: Diff | None) -> Iterator[str]:
+    cells = unexpected_cells(results, diff)
     if cells:
         yield f"### Unexpected ({len(cells):,})"
     for cell in cells[:_MOST_CELLS]:
         details = [cell.reason, cell.excerpt, *not_loaded(cell), f"$ {rerun_command(cell, results.run)}"]
-        yield f"{_code(cell.id)}: {_code(describe(cell))}\n\n{_fenced(filter(None, details))}"
+        yield f"{_code(cell.id)}: {_code(describe_since(cell, diff))}\n\n{_fenced(filter(None, details))}"
     if len(cells) > _MOST_CELLS:
         yield f"report.html has {len(cells) - _MOST_CELLS:,} more."
 

@@ -15,7 +15,7 @@ from cudamatrix.report.rerun import rerun_command
 from cudamatrix.report.status import (
     by_reason,
     by_sentence,
-    describe,
+    describe_since,
     explain_warning,
     headline,
     overall_status,
@@ -23,6 +23,7 @@ from cudamatrix.report.status import (
     status_of,
     totals,
     unexpected,
+    unexpected_cells,
 )
 from cudamatrix.report.used import Listing, binaries_of, by_mixture, files_used, libraries_loaded, not_loaded
 from cudamatrix.text import count, one_line, plain
@@ -38,7 +39,7 @@ def print_results(
     """The logs are in `directory`, and so is the report unless `out` is given."""
     paint = painter(sys.stdout)
     cells = results.cells
-    surprises = [cell for cell in cells if unexpected(cell) and cell.outcome != "error"]
+    surprises = [cell for cell in unexpected_cells(results, diff) if cell.outcome != "error"]
     expected = [cell for cell in cells if not unexpected(cell)]  # the others get a paragraph each
     _print(
         grid(cells, paint),
@@ -49,7 +50,7 @@ def print_results(
         _skips(cells, paint),
         _sentences("Notes", by_sentence(expected, _explanations), paint),
         _warnings(cells, paint),
-        *(_cell(cell, results.run, directory, paint) for cell in surprises),
+        *(_cell(cell, results.run, directory, diff, paint) for cell in surprises),
         _errors(results, directory, paint),
         _changes(diff, paint) if diff else (),
         _ending(results, out or directory, diff, paint),
@@ -59,11 +60,16 @@ def print_results(
 def print_diff(diff: Diff) -> None:
     paint = painter(sys.stdout)
     verdict = f"{count(len(diff.regressions), 'regression')}, {count(len(diff.changes), 'cell')} changed"
+    errors = sum(change.kind == "errored" for change in diff.changes)
+    if diff.still_broken:
+        verdict += f", {len(diff.still_broken):,} still broken"
+    if errors:
+        verdict += f", {errors:,} could not be compared"
     if diff.interrupted:
         missing = sum(change.kind == "gone" for change in diff.changes)
         so_far = f", with {count(len(diff.regressions), 'regression')} so far" if diff.regressions else ""
         verdict = f"The newer run was interrupted{so_far}: {count(missing, 'cell')} could not be compared"
-    style = "red" if diff.regressions or diff.interrupted else "green"
+    style = "red" if diff.problems or errors or diff.interrupted else "green"
     _print(_changes(diff, paint), [paint(verdict, style)])
 
 
@@ -131,10 +137,10 @@ def _warnings(cells: Sequence[Result], paint: Paint) -> Iterator[str]:
         yield from _some_ids(here)
 
 
-def _cell(cell: Result, run: Run, directory: Path, paint: Paint) -> Iterator[str]:
+def _cell(cell: Result, run: Run, directory: Path, diff: Diff | None, paint: Paint) -> Iterator[str]:
     yield paint(one_line(cell.id), STYLES[status_of(cell)])
     simulated = f" (simulated {cell.simulated})" if cell.simulated else ""
-    yield f"  {one_line(describe(cell) + simulated)}"
+    yield f"  {one_line(describe_since(cell, diff) + simulated)}"
     yield from _wrapped(cell.reason or "", "  its [[expect]] rule: ", "    ")
     yield from _quoted(cell.excerpt or "")
     for sentence in _explanations(cell):
@@ -174,6 +180,8 @@ def _changes(diff: Diff, paint: Paint) -> Iterator[str]:
     for section in changes.sections(diff):
         yield paint(f"{section.title} ({section.size:,})", "red" if section.regression else "bold")
         yield from changes.section_lines(section)
+    if advice := changes.advice(diff):
+        yield advice
     if diff.context:
         yield paint("What else differed", "bold")
         yield from (f"  {one_line(changes.context_line(each))}" for each in diff.context)

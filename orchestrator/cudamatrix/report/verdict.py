@@ -5,15 +5,15 @@ from cudamatrix.model.results import Results
 
 
 def exit_code(results: Results, diff: Diff | None = None) -> int:
-    """With a baseline only a regression gives 1; without, any unexpected outcome does."""
+    """A baseline only adds reasons for 1: it excuses no unexpected outcome."""
     if results.run.interrupted:
         return 130
     if any(cell.outcome == "error" for cell in results.cells):
         return 3
     if nothing_could_run(results):
         return 2
-    if diff is not None:
-        return 1 if diff.regressions else 0
+    if diff is not None and diff.problems:
+        return 1
     return 0 if all(cell.as_expected for cell in results.cells) else 1
 
 

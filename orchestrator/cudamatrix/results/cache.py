@@ -17,6 +17,7 @@ from pathlib import Path
 from cudamatrix.digest import digest
 from cudamatrix.model.build_environment import BuildEnvironment
 from cudamatrix.model.results import Result
+from cudamatrix.results.directory import staging_of
 
 _ARTIFACTS = "artifacts/"
 _LONGEST_NAME = 220  # a file's name has 255 bytes, and an id with many axes can be longer
@@ -49,11 +50,16 @@ class Stored:
         return files
 
     def publish(self, out: Path, *, apart: bool) -> Result:
-        """Copies the log and artifacts out; with `apart`, beside others of that id. Raises DAMAGE."""
+        """Copies the log and artifacts under `out`, and names them relative to it. Raises DAMAGE.
+
+        With `apart` they go beside others of that id. Otherwise they are staged for `directory.save`.
+        """
+        prefix = "" if apart else f"{staging_of(out).name}/"
         with zipfile.ZipFile(self.path) as archive:
             result = Result.model_validate_json(archive.read("result.json"))
             stem = _file_name(result.id) + (f"@{self.path.stem}" if apart else "")
-            log, directory = f"logs/{stem}.log", f"artifacts/{stem}"
+            log, directory = f"{prefix}logs/{stem}.log", f"{prefix}artifacts/{stem}"
+            (out / log).parent.mkdir(parents=True, exist_ok=True)
             (out / log).write_bytes(archive.read("log"))
         shutil.rmtree(out / directory, ignore_errors=True)
         names = [f"{directory}/{name}" for name in self.extract_artifacts(out / directory)]

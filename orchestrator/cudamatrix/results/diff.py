@@ -1,28 +1,57 @@
-"""Compares two runs, cell by cell. docs/results.md defines each kind of change."""
+"""Compares two runs, cell by cell, and tells what is new from what is still broken."""
 
-import re
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import replace
 from typing import Any, get_args
 
-from cudamatrix.model.diff import Change, Diff, Difference, Kind
-from cudamatrix.model.results import CUDA_NOT_USED, Files, Found, Result, Results
+from cudamatrix.model.diff import Change, Diff, Kind
+from cudamatrix.model.results import Result, Results
+from cudamatrix.results.history import Past, history_of, pasts_of
 from cudamatrix.results.inputs import disagreements, inputs_of, machinery_of
-
-# The tail of cuda-12.8.1, and a library's numbers after its soname: libcupti.so.2025.1.1 follows no release.
-_PATCH = re.compile(r"(\d+\.\d+)(?:\.\d+)+(?![.\d]*$)|(\.so\.\d+)[.\d]*$")
-_MIXING = {"loaded-other-major", "loaded-mixed"}
 
 
 def diff(old: Results, new: Results) -> Diff:
-    before = {cell.id: cell for cell in old.cells}
-    changes = []
-    for cell in new.cells:
-        change = _compare(before.pop(cell.id, None), cell)
+    pasts = pasts_of([*history_of(old).cells, *old.cells])
+    changes, still_broken = _changes(pasts, new.cells, set(history_of(new).accepted))
+    present = {cell.id for cell in new.cells}
+    changes += [Change("gone", cell.id, cell, None) for cell in old.cells if cell.id not in present]
+    context = disagreements(inputs_of(old) | machinery_of(old), inputs_of(new) | machinery_of(new))
+    return Diff(_by_urgency(changes), tuple(context), new.run.interrupted, _by_urgency(still_broken))
+
+
+def recorded_diff(results: Results) -> Diff | None:
+    """What was wrong when these results were compared with their baseline, from their own history."""
+    pasts = pasts_of(history_of(results).cells)
+    if not any(cell.id in pasts for cell in results.cells):
+        return None
+    cells = [cell for cell in results.cells if cell.id in pasts or not cell.as_expected]
+    changes, still_broken = _changes(pasts, cells, set())
+    return Diff(_by_urgency(changes), (), results.run.interrupted, _by_urgency(still_broken))
+
+
+def _changes(
+    pasts: Mapping[str, Past], cells: Iterable[Result], accepted: Set[str]
+) -> tuple[list[Change], list[Change]]:
+    """What changed, and what is still broken. A cell that still fails, but in another way, is in both."""
+    changes, still_broken = [], []
+    for cell in cells:
+        past = pasts.get(cell.id, Past())
+        change = past.change_to(cell)
+        if change and change.needs_acceptance and cell.id in accepted:
+            change = replace(change, accepted=True)
+        if change and change.needs_acceptance and past.had(change):
+            still_broken.append(change)
+            continue
         if change:
             changes.append(change)
-    changes += [Change("gone", cell.id, cell, None) for cell in before.values()]
-    changes.sort(key=lambda change: (not change.regression, get_args(Kind).index(change.kind)))
-    context = disagreements(inputs_of(old) | machinery_of(old), inputs_of(new) | machinery_of(new))
-    return Diff(tuple(changes), tuple(context), new.run.interrupted)
+        if past.is_still_unexpected(cell) and not (change and change.regression):
+            still_broken.append(Change("broken", cell.id, past.last, cell))
+    return changes, still_broken
+
+
+def _by_urgency(changes: Iterable[Change]) -> tuple[Change, ...]:
+    kinds = get_args(Kind)
+    return tuple(sorted(changes, key=lambda change: (not change.regression, kinds.index(change.kind))))
 
 
 def as_json(difference: Diff) -> dict[str, Any]:
@@ -30,6 +59,7 @@ def as_json(difference: Diff) -> dict[str, Any]:
         "regressions": len(difference.regressions),
         "interrupted": difference.interrupted,
         "changes": [_change_as_json(change) for change in difference.changes],
+        "still_broken": [_change_as_json(change) for change in difference.still_broken],
         "context": [{"what": each.what, "old": each.old, "new": each.new} for each in difference.context],
     }
 
@@ -47,73 +77,6 @@ def _change_as_json(change: Change) -> dict[str, Any]:
         "old": change.old and change.old.model_dump(include=shown),
         "new": change.new and change.new.model_dump(include=shown),
         "files": files,
+        **({"dropped": list(change.dropped)} if change.dropped else {}),
+        **({"accepted": True} if change.accepted else {}),
     }
-
-
-def _compare(old: Result | None, new: Result) -> Change | None:
-    if old and _stopped_using_cuda(old, new):
-        return Change("cuda-not-used", new.id, old, new)
-    if old and old.outcome == new.outcome == "pass":
-        return _compare_files(old, new)
-    kind = _kind(old, new)
-    return Change(kind, new.id, old, new) if kind else None
-
-
-def _stopped_using_cuda(old: Result, new: Result) -> bool:
-    if new.outcome != "pass" or not old.found:
-        return False
-    # Results from before there were warnings have only the empty `found` to show for it.
-    return CUDA_NOT_USED in new.warnings or not (new.found or new.loaded)
-
-
-def _kind(old: Result | None, new: Result) -> Kind | None:
-    was = old.outcome if old else None
-    if new.outcome == "error":
-        return "errored"
-    if old and was == new.outcome == "fail":
-        return "cause" if (old.cause, old.stage) != (new.cause, new.stage) else None
-    # An unexpected failure counts where the baseline had no answer, so that an error cannot hide it.
-    if new.outcome == "fail" and (was == "pass" or not new.as_expected):
-        return "broken"
-    if new.outcome == "skip" and old:
-        return None if was == "skip" else "skipped"
-    return "fixed" if was == "fail" else "added"
-
-
-def _compare_files(old: Result, new: Result) -> Change | None:
-    files = _differences(old.found, new.found, loaded=False)
-    moved = _any_moved(old.found, new.found) or (new.mixed and not old.mixed)
-    if "loaded" in old.model_fields_set:  # or else the baseline is from before `check` was observed
-        files += _differences(old.loaded, new.loaded, loaded=True)
-        new_warnings = set(new.warnings) - set(old.warnings)
-        moved = moved or _any_moved(old.loaded, new.loaded) or bool(new_warnings & _MIXING)
-    if not (moved or files):
-        return None
-    return Change("moved" if moved else "files", new.id, old, new, tuple(files))
-
-
-def _differences(old: Files, new: Files, loaded: bool) -> list[Difference]:
-    if old == new:
-        return []
-    differences = []
-    for name in {**old, **new}:
-        before, after = _origin(old.get(name)), _origin(new.get(name))
-        if before != after:
-            differences.append(Difference(name, before, after, loaded))
-    return differences
-
-
-def _any_moved(old: Files, new: Files) -> bool:
-    return old != new and any(_places(old[name]) != _places(new[name]) for name in old.keys() & new.keys())
-
-
-def _places(file: Found) -> set[tuple[str | None, str]]:
-    """Where a file came from, less whatever a patch release of the same install changes."""
-    return {(copy.toolkit, _PATCH.sub(r"\1\2", copy.realpath)) for copy in file.copies}
-
-
-def _origin(file: Found | None) -> str | None:
-    if file is None:
-        return None
-    origins = [f"{copy.realpath} ({copy.toolkit or 'no toolkit'}, via {copy.via})" for copy in file.copies]
-    return " and ".join(sorted(origins))

@@ -9,7 +9,8 @@ from pathlib import Path
 from cudamatrix.model.errors import InputError
 from cudamatrix.model.results import Result, Results, Run, Shard
 from cudamatrix.output import claim, inside, stored_file
-from cudamatrix.results import store
+from cudamatrix.results import directory, store
+from cudamatrix.results.history import History, carry_forward, history_of, with_history
 from cudamatrix.results.inputs import disagreements, inputs_of
 from cudamatrix.versions import natural
 
@@ -27,7 +28,9 @@ class _Part:
         return self.results.run.shard or _WHOLE
 
 
-def merge(paths: Sequence[Path], out: Path) -> Results:
+def merge(
+    paths: Sequence[Path], out: Path, baseline: Results | None = None, accept: Sequence[str] = ()
+) -> Results:
     """Writes the results, logs and artifacts to `out`, or nothing when the shards are not one whole run."""
     parts = [_Part(store.locate(path).parent, store.read(path)) for path in paths]
     parts.sort(key=lambda part: part.shard.index)
@@ -37,11 +40,14 @@ def merge(paths: Sequence[Path], out: Path) -> Results:
     claim(out, Path.cwd())
     owners: dict[str, int] = {}
     cells = []
-    for part in parts:
-        cells += [_carry(cell, part, out, owners) for cell in part.results.cells]
-    merged = parts[0].results.model_copy(update={"run": _joint_run(parts), "cells": _ordered(cells)})
-    store.write(merged, out)
-    return merged
+    with directory.staging(out) as staging:
+        for part in parts:
+            cells += [_copy_files(cell, part, staging, owners) for cell in part.results.cells]
+        merged = parts[0].results.model_copy(update={"run": _joint_run(parts), "cells": _ordered(cells)})
+        merged = with_history(merged, _joint_history(parts))
+        if baseline:
+            merged = carry_forward(baseline, merged, accept)
+        return directory.save(merged, out)
 
 
 def _check_alike(parts: Sequence[_Part]) -> None:
@@ -92,7 +98,7 @@ def _check_disjoint(parts: Sequence[_Part], out: Path) -> None:
             raise InputError(f"the cell {cell!r} is in {times} shards", _SAME_RUN)
 
 
-def _carry(cell: Result, part: _Part, out: Path, owners: dict[str, int]) -> Result:
+def _copy_files(cell: Result, part: _Part, out: Path, owners: dict[str, int]) -> Result:
     """Copies a cell's files. One that is absent, or is outside its shard's directory, is no longer named."""
 
     def copy(name: str | None) -> str | None:
@@ -119,6 +125,17 @@ def _ordered(cells: Sequence[Result]) -> list[Result]:
     """Builds keep the order that the shards show them in, which is the matrix's."""
     builds = {build: place for place, build in enumerate(dict.fromkeys(cell.build for cell in cells))}
     return sorted(cells, key=lambda cell: (builds[cell.build], natural(cell.id)))
+
+
+def _joint_history(parts: Sequence[_Part]) -> History:
+    """Shards that ran with a baseline each know best of their own cells."""
+    cells, accepted = [], []
+    for part in parts:
+        history = history_of(part.results)
+        own = {cell.id for cell in part.results.cells}
+        cells += [cell for cell in history.cells if cell.id in own]
+        accepted += history.accepted
+    return History(cells=cells, accepted=accepted)
 
 
 def _joint_run(parts: Sequence[_Part]) -> Run:

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from cudamatrix.model.errors import InputError
 from cudamatrix.model.results import Result, Results
 from cudamatrix.output import RESULTS, replace_file
+from cudamatrix.results.history import History
 
 SCHEMA = 1
 MAX_BYTES = 2 << 30
@@ -35,9 +36,11 @@ def read(path: Path) -> Results:
     _check_schema(file, document)
     try:
         results = Results.model_validate(document)
+        History.model_validate(document.get("history", {}))
     except ValidationError as error:
         first = error.errors()[0]
-        key = ".".join(map(str, first["loc"]))
+        within = ["history"] if error.title == History.__name__ else []
+        key = ".".join(map(str, [*within, *first["loc"]]))
         raise InputError(f"{file}: {key!r}: {first['msg']}", _ADVICE) from error
     for cell, count in Counter(cell.id for cell in results.cells).most_common(1):
         if count > 1:

@@ -8,12 +8,12 @@ from cudamatrix.model.results import Results
 from cudamatrix.report.files import write_reports
 from cudamatrix.report.terminal import print_results
 from cudamatrix.report.verdict import exit_code
-from cudamatrix.results.diff import diff
+from cudamatrix.results.diff import diff, recorded_diff
 
 
 def publish(results: Results, directory: Path, baseline: Results | None, out: Path | None = None) -> int:
     """`directory` holds the logs, and the reports too unless `out` is given. Returns the exit code."""
-    changes = diff(baseline, results) if baseline else None
+    changes = diff(baseline, results) if baseline else recorded_diff(results)
     write_reports(results, directory, changes, out)
     print_results(results, directory, changes, out)
     return exit_code(results, changes)

@@ -89,7 +89,7 @@ function gridRow({ build, labels, members, first }, columns) {
 
 function mark(cell) {
   const label = `${cell.id}\n${cell.description}`;
-  const style = `mark ${cell.status} ${cell.change === "moved" ? "regressed" : ""}`;
+  const style = `mark ${cell.status} ${cell.regressed ?? ""}`;
   return element("a", { href: cellAddress(cell), class: style, title: label, "aria-label": label, tabindex: -1 });
 }
 
