@@ -4,7 +4,13 @@ name: cudamatrix
 
 on:
   workflow_call:
+    inputs:
+      accept:
+        type: string
   workflow_dispatch:
+    inputs:
+      accept:
+        description: Cells that changed on purpose, as ids or globs with spaces between them
 
 permissions:
   contents: read
@@ -18,12 +24,15 @@ env:
 jobs:
   plan:
     runs-on: ubuntu-24.04
+    permissions:
+      contents: read
+      actions: read # for an earlier night's report
     outputs:
       count: ${{ steps.plan.outputs.count }}
       shards: ${{ steps.plan.outputs.shards }}
       large: ${{ steps.plan.outputs.large }}
       megabytes: ${{ steps.plan.outputs.megabytes }}
-      baseline: ${{ steps.baseline.outputs.cache-matched-key }}
+      baseline: ${{ steps.baseline.outputs.found }}
       week: ${{ steps.plan.outputs.week }}
     steps:
       - uses: actions/checkout@v6
@@ -63,12 +72,30 @@ jobs:
               print(f"week={time.strftime('%G-%V')}", file=output)
       # A full cache drops what was used longest ago, so the baseline is taken out before the shards add to it.
       - uses: actions/cache/restore@v5
-        id: baseline
         with:
           path: ${{ runner.temp }}/baseline
           key: cudamatrix-baseline-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: cudamatrix-baseline-
-      - if: ${{ steps.baseline.outputs.cache-matched-key != '' }}
+      # To go on without a baseline would end every regression that has not been accepted.
+      - name: Take the baseline from the last report, if the cache has dropped it
+        id: baseline
+        working-directory: ${{ runner.temp }}
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          if [ ! -f baseline/results.json ] && [ "${GITHUB_RUN_NUMBER:-1}" -gt 1 ]; then
+            export GH_REPO="$GITHUB_REPOSITORY"
+            runs=$(gh run list --workflow "$GITHUB_WORKFLOW" --branch "$GITHUB_REF_NAME" --status completed \
+              --json databaseId --jq '.[].databaseId')
+            for run in $runs; do
+              if gh run download "$run" --name cudamatrix-report --dir "report-$run"; then
+                install -D "report-$run/results.json" baseline/results.json
+                break
+              fi
+            done
+          fi
+          if [ -f baseline/results.json ]; then echo "found=yes" >> "$GITHUB_OUTPUT"; fi
+      - if: ${{ steps.baseline.outputs.found == 'yes' }}
         uses: actions/upload-artifact@v7
         with:
           name: cudamatrix-baseline
@@ -159,7 +186,7 @@ jobs:
           pattern: cudamatrix-shard-*
           path: ${{ runner.temp }}/shards
           merge-multiple: true
-      - if: ${{ needs.plan.outputs.baseline != '' }}
+      - if: ${{ needs.plan.outputs.baseline == 'yes' }}
         uses: actions/download-artifact@v8
         with:
           name: cudamatrix-baseline
@@ -167,14 +194,16 @@ jobs:
       - name: Merge, and compare with the last nightly
         id: merge
         working-directory: ${{ runner.temp }}
+        env:
+          CUDAMATRIX_ACCEPT: ${{ inputs.accept }}
         run: |
           compare=()
           if [ -f baseline/results.json ]; then compare=(--baseline baseline); fi
           code=0
           cudamatrix merge shards/* --out report "${compare[@]}" || code=$?
           echo "code=$code" >> "$GITHUB_OUTPUT"
-          # A night with errors is no baseline: it would hide what changed in those cells.
-          if [ "$code" -le 1 ]; then install -D report/results.json baseline/results.json; fi
+          # Results carry forward what is still broken, so a red night is the next one's baseline too.
+          if [ -f report/results.json ]; then install -D report/results.json baseline/results.json; fi
           if [ -f baseline/results.json ]; then echo "baseline=yes" >> "$GITHUB_OUTPUT"; fi
       - uses: actions/upload-artifact@v7
         with:

@@ -4,6 +4,9 @@ on:
   schedule:
     - cron: "17 3 * * *"
   workflow_dispatch:
+    inputs:
+      accept:
+        description: Cells that changed on purpose, as ids or globs with spaces between them
 
 permissions:
   contents: read
@@ -11,6 +14,11 @@ permissions:
 jobs:
   matrix:
     uses: ./.github/workflows/cudamatrix.yml
+    with:
+      accept: ${{ inputs.accept }}
+    permissions:
+      contents: read
+      actions: read
 
   verify:
     runs-on: ubuntu-24.04
