@@ -80,6 +80,7 @@ CASES = {
             "check_systems": ("/system",),
             "env": {"A": "1"},
             "path": ("/bin",),
+            "notes": ("A note.",),
         },
     ),
 }

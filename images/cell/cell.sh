@@ -12,6 +12,7 @@
 #   unset:NAME              a variable to take away
 #   run:COMMAND             its compilers and linkers are observed
 #   check:COMMAND           the libraries that it loads are observed
+#   torch:                  say at the end which PyTorch is installed
 #   survey:DIRECTORY        listed after a failure
 #   hold:                   stay up afterwards, for `shell`
 #   debugger:               `run` uses ptrace itself
@@ -22,7 +23,7 @@ cell=${0%/*}
 # A hint may set any PATH, and must not break our own commands.
 ours() { (PATH=/usr/sbin:/usr/bin:/sbin:/bin && "$@"); }
 
-cpus=0/1 compile_cache='' debugger='' hold='' installed='' for_check=''
+cpus=0/1 compile_cache='' debugger='' hold='' torch='' installed='' for_check=''
 for argument; do
     value=${argument#*:}
     case $argument in
@@ -37,6 +38,7 @@ for argument; do
     compile-cache:*) compile_cache=$argument ;;
     unset:*) unset "$value" ;;
     hold:*) hold=yes ;;
+    torch:*) torch=yes ;;
     esac
 done
 [ -z "$installed" ] || ours ldconfig -X || exit
@@ -47,6 +49,7 @@ done
     "$cell/loads" "$cell/watch" /bin/sh "$cell/commands.sh" check "$@"
 status=$?
 
+[ -z "$torch" ] || python -I -c 'from importlib.metadata import version; print("torch", version("torch"), sep="\t")' >&3 2>/dev/null
 if [ $status -ne 0 ]; then
     [ "$(ours stat -f -c %a /dev/shm)" != 0 ] || echo shm-full >&3
     for argument; do

@@ -24,6 +24,20 @@ def link(distribution: metadata.Distribution, directory: str) -> None:
         if file.parts[0] != ".." and not os.path.lexists(place):  # ".." leads to scripts
             os.makedirs(os.path.dirname(place), exist_ok=True)
             os.symlink(target, place)
+    for script in distribution.entry_points:
+        if script.group == "console_scripts":
+            write_script(script)
+
+
+def write_script(script: metadata.EntryPoint) -> None:
+    """The one that pip wrote names the Python that filled the volume, which may be another image's."""
+    module, _, function = script.value.partition(" [")[0].partition(":")
+    path = os.path.join(sysconfig.get_path("scripts"), script.name)
+    with open(path, "w") as file:
+        file.write(
+            f"#!{sys.executable}\nimport sys\nimport {module} as module\nsys.exit(module.{function}())\n"
+        )
+    os.chmod(path, 0o755)
 
 
 installed = {normalised(each): each.version for each in metadata.distributions(path=[SITE_PACKAGES])}

@@ -16,6 +16,12 @@ done
 rm -rf conda-meta compiler_compat share/python_compiler_compat ./*-conda-linux-gnu bin/*-conda*-linux-gnu-*
 find include -mindepth 1 -maxdepth 1 ! -name 'python*' -exec rm -r {} +
 
+# Scripts tell conda by these words in sys.version. The shorter format takes the place of the longer.
+for file in bin/python3.*[0-9] lib/libpython3.*.so.*; do
+    [ ! -f "$file" ] || [ -L "$file" ] ||
+        LC_ALL=C sed -i -E 's/ \| packaged by conda-forge \|( \(%\.80s\) %\.80s)/\1\x00| packaged by conda-forge |/' "$file"
+done
+
 # The volume is read-only, so no cell could keep its own bytecode.
 find lib -name '_sysconfigdata_*.pyc' -delete
 bin/python -m compileall -q -x 'test|idlelib|lib2to3|tkinter|turtle' lib/python3.*/ >/dev/null || true

@@ -127,6 +127,7 @@ class Recipe:
     check_systems: tuple[str, ...] = ()  # the same, between `run` and `check`
     env: Mapping[str, str] = field(default_factory=dict)
     path: tuple[str, ...] = ()  # put before the image's PATH
+    notes: tuple[str, ...] = ()  # how the cell differs from what its id suggests
 
     def with_layer(self, layer: Layer) -> Recipe:
         layer = replace(layer, volumes=(*self.linked, *layer.volumes))
@@ -138,6 +139,9 @@ class Recipe:
 
     def with_env(self, env: Mapping[str, str]) -> Recipe:
         return replace(self, env={**self.env, **env})
+
+    def with_note(self, note: str) -> Recipe:
+        return replace(self, notes=(*self.notes, note))
 
     def with_resolved(self, **versions: str | None) -> Recipe:
         return replace(self, resolved={**self.resolved, **versions})

@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 
-from cudamatrix.binaries import archives, describe, runpaths_into
+from cudamatrix.binaries import archives, runpaths_into, search
 from cudamatrix.model.results import Binary
 
 PTX, SASS, LTO = 1, 2, 8
@@ -64,7 +64,7 @@ AMPERE, HOPPER = elf(fatbin(entry(SASS, 80))), elf(fatbin(entry(SASS, 90)))
 def read(tmp_path):
     def described(content):
         (tmp_path / "file").write_bytes(content)
-        return {binary.path: binary.architectures for binary in describe("out", tmp_path / "file")}
+        return {binary.path: binary.architectures for binary in search("out", tmp_path / "file")[0]}
 
     return described
 
@@ -131,7 +131,7 @@ def test_random_damage_raises_nothing(read):
 def test_a_real_shared_library(tmp_path, tags):
     linker = f"-Wl,{tags},--no-as-needed,-rpath,$ORIGIN:/usr/local/cuda/lib64"
     subprocess.run(["cc", "-shared", "-xc", "/dev/null", linker, "-lm", "-o", tmp_path / "x.so"], check=True)
-    [binary] = describe("x.so", tmp_path / "x.so")
+    [binary], _ = search("x.so", tmp_path / "x.so")
     assert "libm.so.6" in binary.needed
     assert binary.runpath == ["$ORIGIN", "/usr/local/cuda/lib64"]
 
@@ -141,3 +141,13 @@ def test_runpaths_into_a_toolkit():
     assert runpaths_into([Binary(path="x", runpath=runpath)] * 2, ["/opt/cuda/"]) == [
         "/opt/cuda/bin/../lib64"
     ]
+
+
+def test_a_search_says_whether_it_reached_the_end(tmp_path, monkeypatch):
+    with zipfile.ZipFile(tmp_path / "whole", "w") as wheel:
+        wheel.writestr("a.so", elf(fatbin(entry(SASS, 80))))
+        wheel.writestr("notes.gz", gzip.compress(b"no tarball"))
+    (tmp_path / "cut").write_bytes((tmp_path / "whole").read_bytes()[:-30])
+    assert [search("out", tmp_path / name)[1] for name in ("whole", "cut")] == [True, False]
+    monkeypatch.setattr(archives, "MAX_UNPACKED", 10)
+    assert search("out", tmp_path / "whole") == ([], False)

@@ -14,7 +14,7 @@ VERSION = "python -c 'import sys; print(\"is %d.%d\" % sys.version_info[:2])'"
 
 def test_another_python_builds_an_extension_and_brings_nothing_of_conda(new_project):
     build = {
-        "run": ["pip install -v --no-build-isolation .", "env"],
+        "run": ["pip install -v --no-build-isolation .", "env", "python -VV", "python -m platform"],
         "check": ["cd / && python -c 'import m'", VERSION],
     }
     project = new_project({"a": build}, EXTENSION, axes={"python": ["3.11", "3.13"]})

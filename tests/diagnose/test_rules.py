@@ -9,7 +9,7 @@ from cudamatrix.diagnose.patterns import table
 TOP = Path(__file__).parents[2]
 PACKAGE = TOP / "orchestrator/cudamatrix/diagnose"
 RULES = [rule for rules in table("rules").values() for rule in rules]
-SET_BY_THE_RUNNER = {"timeout", "cuda-not-used", "assembled-install-incomplete"}
+SET_BY_THE_RUNNER = {"timeout", "cuda-not-used"}
 
 
 def test_every_cause_that_a_log_shows_has_a_rule_and_every_rule_a_cause():

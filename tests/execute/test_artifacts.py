@@ -59,8 +59,15 @@ def test_names_are_relative_to_the_workdir(source):
 
 
 def test_a_glob_that_matches_no_regular_file_is_reported(source):
-    (source / "link.whl").symlink_to("dist/a.whl")
+    for name, target in (("out", "../../etc/passwd"), ("loop", "loop.whl"), ("directory", "dist")):
+        (source / f"{name}.whl").symlink_to(target)
     assert copied(source, "*.whl", "build/*", "dist/a.*") == ({"dist/a.whl": "text"}, ["*.whl", "build/*"])
+
+
+def test_a_symbolic_link_comes_out_as_a_copy_of_its_file(source):
+    (source / "dist/libx.so.1").symlink_to("/src/dist/b.txt")
+    (source / "libx.so").symlink_to("dist/libx.so.1")
+    assert copied(source, "*.so") == ({"libx.so": "text"}, [])
 
 
 def test_a_hard_link_comes_out_though_its_first_name_does_not_match(source):

@@ -2,7 +2,7 @@ import pytest
 
 from cudamatrix.catalogue import tables
 from cudamatrix.kinds import availability
-from kinds.installs import REAL, toolkit
+from kinds.installs import toolkit
 
 PLATFORMS = tables.platforms()
 
@@ -63,42 +63,6 @@ def test_all_is_the_toolkit_proper():
     chosen = set(availability.components_of(toolkit("conda-12.1", without=("npp",)), ["all"]))
     assert {"cublas", "nvtx", "cuobjdump"} < chosen
     assert not {"all", "npp", "nvfatbin", "cudnn", "nccl", "cublas-static"} & chosen
-
-
-@pytest.mark.parametrize(
-    ("name", "component"),
-    [
-        ("cusparse.h", "cusparse"),
-        ("cublas_api.h", "cublas"),
-        ("nvtx3/nvToolsExt.h", "nvtx"),
-        ("crt/host_config.h", "nvcc"),
-        ("host_config.h", "cudart"),
-        ("thrust/sort.h", "cccl"),
-        ("cublas_static", "cublas-static"),
-        ("-lcublasLt", "cublas"),
-        ("libcufft.so.11", "cufft"),
-        ("libcudart.so.12", "runtime"),
-        ("cudart", "cudart"),
-        ("OpenCL", "opencl"),
-        ("cuobjdump", "cuobjdump"),
-        ("cublas.lib", "cublas"),
-        ("nvrtc.lib", "import-libraries"),
-        ("cudnn_version.h", "cudnn"),
-        ("cuda_utils.h", None),
-        ("libcurl.so.4", None),
-    ],
-)
-def test_component_with(name, component):
-    assert availability.component_with(name) == component
-
-
-@pytest.mark.parametrize(("name", "paths"), REAL, ids=[name for name, _ in REAL])
-def test_each_file_of_a_real_install_has_a_component_or_is_known_to_be_absent(name, paths):
-    unowned = [path for path in paths if not availability.component_with(path)]
-    placeholders = [path for path in paths if path.rpartition("/")[2] in tables.rows("absent")["programs"]]
-    absent = [path for path in paths if availability.cannot_be_assembled(toolkit(name), path)]
-    assert len(paths) > 50
-    assert sorted(unowned) == sorted(placeholders + absent)
 
 
 @pytest.mark.parametrize(

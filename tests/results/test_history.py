@@ -81,7 +81,7 @@ def test_a_cell_is_red_for_as_long_as_it_is_broken(night, states, verdicts):
         ended = night(STATES[state], OTHER)
         assert (verdict(ended), ended.exit_code) == (expected, code), state
         again = command("report", "out")
-        assert again.exit_code == code and (code == 0 or verdict(again) == expected), state
+        assert again.exit_code == 0 and (code == 0 or verdict(again) == expected), state
 
 
 @pytest.mark.parametrize("state", ["no-nvcc", "moved", "cpu", "skip"])

@@ -7,13 +7,17 @@ from pathlib import Path, PurePosixPath
 from cudamatrix.binaries.archives import Search
 from cudamatrix.model.results import Binary
 
-__all__ = ["describe", "runpaths_into"]
+__all__ = ["runpaths_into", "search"]
 
 
-def describe(name: str, file: Path) -> list[Binary]:
-    """The ELF files that `file` is or holds, under the path `name`. A damaged one has only its path."""
+def search(name: str, file: Path) -> tuple[list[Binary], bool]:
+    """The ELF files that `file` is or holds, under the path `name`, and whether all of it could be read.
+
+    A damaged ELF file has only its path.
+    """
+    inside = Search()
     with file.open("rb") as stream:
-        return sorted(Search().binaries(name, stream), key=lambda binary: binary.path)
+        return sorted(inside.binaries(name, stream), key=lambda binary: binary.path), inside.is_whole
 
 
 def runpaths_into(binaries: Iterable[Binary], directories: Iterable[str]) -> list[str]:

@@ -5,7 +5,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager
 from tempfile import TemporaryFile
 from typing import IO, Protocol
 
@@ -45,6 +45,18 @@ class Search:
 
     def __init__(self) -> None:
         self._allowance = MAX_UNPACKED
+        self._met_damage = False
+
+    @property
+    def is_whole(self) -> bool:
+        return self._allowance >= 0 and not self._met_damage
+
+    @contextmanager
+    def _past_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except _DAMAGED:
+            self._met_damage = True
 
     def binaries(self, name: str, stream: IO[bytes], depth: int = 0) -> Iterator[Binary]:
         start = stream.read(tarfile.BLOCKSIZE)
@@ -57,14 +69,14 @@ class Search:
         elif start.startswith(_AR):
             yield from _as_one(name, list(self._inside(name, _ar_members(stream), depth)))
         elif start.startswith(_ZIP):
-            yield from self._inside(name, _zip_members(stream), depth)
+            yield from self._inside(name, self._zip_members(stream), depth)
         elif _may_be_tar(start):
             yield from self._inside(name, self._tar_members(stream), depth)
 
     def _inside(self, name: str, members: Members, depth: int) -> Iterator[Binary]:
-        with suppress(*_DAMAGED):
+        with self._past_damage():
             for member, content in members:
-                with suppress(*_DAMAGED):
+                with self._past_damage():
                     yield from self._member(f"{name}/{member}", content, depth + 1)
                 if self._allowance < 0:
                     return
@@ -83,8 +95,18 @@ class Search:
             copy.seek(0)
             yield from self.binaries(name, copy, depth)
 
+    def _zip_members(self, stream: IO[bytes]) -> Members:
+        with zipfile.ZipFile(stream) as archive:
+            for member in archive.infolist():
+                with self._past_damage(), archive.open(member) as content:
+                    yield member.filename, content
+
     def _tar_members(self, stream: IO[bytes]) -> Members:
-        with tarfile.open(fileobj=stream, tarinfo=_BoundedTarInfo) as archive:
+        try:
+            archive = tarfile.open(fileobj=stream, tarinfo=_BoundedTarInfo)  # noqa: SIM115 - entered below
+        except tarfile.ReadError:  # some other compressed file
+            return
+        with archive:
             for member in archive:
                 self._allowance -= max(member.size, _LEAST_MEMBER)  # to pass over one is to unpack it
                 if self._allowance < 0:
@@ -105,13 +127,6 @@ class _BoundedTarInfo(tarfile.TarInfo):
 
 def _may_be_tar(start: bytes) -> bool:
     return start.startswith(_COMPRESSED) or start[257:262] == b"ustar"
-
-
-def _zip_members(stream: IO[bytes]) -> Members:
-    with zipfile.ZipFile(stream) as archive:
-        for member in archive.infolist():
-            with suppress(*_DAMAGED), archive.open(member) as content:
-                yield member.filename, content
 
 
 def _ar_members(stream: IO[bytes]) -> Members:

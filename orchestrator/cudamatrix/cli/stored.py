@@ -59,7 +59,7 @@ def report(
         Path | None, typer.Option("--out", metavar="DIR", help="Where to. Default: beside the results.")
     ] = None,
 ) -> None:
-    """Write report.html, junit.xml and summary.md again, print the grid, and exit as the run did."""
+    """Write report.html, junit.xml and summary.md again, and print the grid."""
     from cudamatrix.output import claim
     from cudamatrix.report.files import holds_reports, require_replaceable
     from cudamatrix.results import store
@@ -70,7 +70,7 @@ def report(
     require_replaceable(out or directory)
     if out and out.resolve() != directory.resolve() and not holds_reports(out):
         claim(out, Path.cwd())
-    raise typer.Exit(publish(stored, directory, old, out))
+    publish(stored, directory, old, out)
 
 
 @app.command()

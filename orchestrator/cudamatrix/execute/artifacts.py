@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import io
+import posixpath
 import shutil
 import tarfile
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, suppress
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from tarfile import TarInfo
@@ -18,6 +19,7 @@ from cudamatrix.engine.containers import Container
 from cudamatrix.model.errors import InfrastructureError, NotFoundError
 
 MOST_BYTES, MOST_FILES = 4 << 30, 10_000
+_MOST_LINKS = 40  # in one chain, as Linux has it
 
 
 def copy_artifacts(container: Container, workdir: str, globs: Sequence[str], into: Path) -> list[str]:
@@ -36,31 +38,48 @@ class _Copier:
     def copy_matches(self, glob: PurePosixPath) -> bool:
         fixed = PurePosixPath(*takewhile(lambda part: not set(part) & set("*?["), glob.parts))
         wanted = GitIgnoreSpec.from_lines([f"/{glob}" if glob.parts else "*"])
-        matched, hard_links = False, []
+        matched, links = False, []
         for name, member, content in self._members(fixed):
             if not wanted.match_file(str(name)):
                 continue
-            matched = True
             if content:
                 self._save(name, member, content)
+                matched = True
             else:
-                hard_links.append(name)
-        # A tar has a file's content once, under the first of its names. Asked for alone, each name is that.
-        for link in hard_links:
-            for name, member, content in self._members(link):
-                if content:
-                    self._save(name, member, content)
-        return matched
+                links.append(name)
+        return any([matched, *map(self._save_linked, links)])
 
-    def _members(self, top: PurePosixPath) -> Iterator[tuple[PurePosixPath, TarInfo, IO[bytes] | None]]:
-        """The regular files and hard links at or under `top`."""
+    def _save_linked(self, link: PurePosixPath) -> bool:
+        """Saves a copy of the file that a link leads to, if that is under the working directory.
+
+        A tar has a file's content once, under the first of its names. Asked for alone, each name is that.
+        """
+        target = link
+        for _ in range(_MOST_LINKS):
+            with closing(self._members(target)) as members:
+                name, member, content = next(members, (None, None, None))
+                if member is None or name != target:  # nothing, or a directory
+                    return False
+                if content:
+                    self._save(link, member, content)
+                    return True
+            path = PurePosixPath(posixpath.normpath(self._workdir / target.parent / member.linkname))
+            if not path.is_relative_to(self._workdir):
+                return False
+            target = path.relative_to(self._workdir)
+        return False
+
+    def _members(
+        self, top: PurePosixPath
+    ) -> Generator[tuple[PurePosixPath, TarInfo, IO[bytes] | None], None, None]:
+        """The regular files and links at or under `top`."""
         place = self._workdir / top
         stream = _Reader(self._container.get(str(place)))
         with suppress(NotFoundError), tarfile.open(fileobj=stream, mode="r|") as archive:
             for member in archive:
                 path = place.parent / member.name.encode(errors="replace").decode()
                 is_inside = path.is_relative_to(self._workdir) and ".." not in path.parts
-                if is_inside and (member.isfile() or member.islnk()):
+                if is_inside and (member.isfile() or member.islnk() or member.issym()):
                     content = archive.extractfile(member) if member.isfile() else None
                     yield path.relative_to(self._workdir), member, content
 

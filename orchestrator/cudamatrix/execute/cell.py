@@ -108,6 +108,8 @@ def _arguments(cell: CellSpec) -> Iterator[str]:
         yield f"online:{INPUT}"
     if cell.debugger:
         yield "debugger:"
+    if job.torch:
+        yield "torch:"
     if cell.hold:
         yield "hold:"
     if cell.compile_cache:

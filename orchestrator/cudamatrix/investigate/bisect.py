@@ -166,7 +166,7 @@ def _manner(change: Change) -> tuple[object, ...]:
     assert change.new
     if change.kind == "skipped":  # a producer's failure, or a source that cannot be taken
         return change.kind, change.new.reason
-    return change.kind, change.new.stage, change.new.cause, change.new.missing
+    return change.kind, change.new.stage, change.new.cause, change.new.missing, change.dropped
 
 
 def _state(result: Result) -> str:

@@ -8,7 +8,6 @@ from cudamatrix.catalogue import tables
 from cudamatrix.catalogue.tables import Platform
 from cudamatrix.catalogue.tables import series_of as series_of
 from cudamatrix.kinds import components
-from cudamatrix.kinds.components import component_with as component_with
 from cudamatrix.model.cell import Fidelity, Toolkit
 
 

@@ -11,7 +11,6 @@ from cudamatrix.model.cell import Toolkit
 from cudamatrix.versions import numbers
 
 ALL = "all"
-_LIBRARY_FILE = re.compile(r"lib(.+?)\.(?:a|so[\d.]*)|(.+)\.lib")
 
 
 def allowed(toolkit: Toolkit) -> list[Component]:
@@ -58,12 +57,6 @@ def pins_of(extras: Iterable[str], release: str) -> list[str]:
     return [known[extra] for extra in extras if extra in known]
 
 
-def library_name(file_name: str) -> str:
-    """What follows -l: cufft for libcufft.so.11 and for cufft.lib."""
-    match = _LIBRARY_FILE.fullmatch(file_name)
-    return (match[1] or match[2]) if match else file_name.removeprefix("-l")
-
-
 def spellings(file_name: str) -> list[str]:
     """The names that a glob may know a file by, the most exact first: crt/mma.h comes before mma.h."""
     parts = re.split(r"[/\\]", file_name.rstrip("/") or ".")
@@ -78,15 +71,3 @@ def spellings(file_name: str) -> list[str]:
 def pattern(*globs: str) -> re.Pattern[str]:
     """Matches what any of the globs does."""
     return re.compile("|".join(map(translate, globs or [""])))
-
-
-def component_with(file_name: str) -> str | None:
-    """The component that has this header, library or program."""
-    rows = tables.components().values()
-    for name in spellings(file_name.removesuffix(".exe")):
-        library = library_name(name)
-        by_name = [row for row in rows if pattern(*row.headers, *row.files).match(name)]
-        by_library = [row for row in rows if library in row.libraries]
-        if owners := by_name or by_library:
-            return owners[0].name
-    return None

@@ -12,6 +12,7 @@ from cudamatrix.model.cell import Fidelity, Stage
 
 Outcome = Literal["pass", "fail", "error", "skip"]
 CUDA_NOT_USED = "cuda-not-used"  # the warning of a pass whose build used no file of a toolkit
+TORCH_REPLACED = "torch-replaced"
 
 
 class Record(BaseModel):
@@ -161,7 +162,15 @@ class Run(Record):
     images: dict[str, str] = Field(default={}, description="For each platform, the id of its image.")
 
 
+class History(Record):
+    """What a run keeps of its baseline, for the run that is compared with it in turn."""
+
+    cells: list[Result] = Field(default=[], description="Earlier results of broken cells, oldest first.")
+    accepted: list[str] = Field(default=[], description="The cells whose regression --accept ended.")
+
+
 class Results(Record):
     schema_: Literal[1] = Field(1, alias="schema")
     run: Run = Run()
+    history: History = History()
     cells: list[Result]

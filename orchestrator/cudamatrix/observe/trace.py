@@ -37,6 +37,7 @@ class Trace:
         self.marked_reads: set[str] = set()  # the other marked files that were read, by real path
         self.uses_ptrace = False  # the build was ended for that
         self.shm_is_full = False
+        self.torch: str | None = None  # the release that was installed at the end
         self._flow = self.usage.flow
         self._compiles: Counter[str] = Counter()
         self._tools: dict[str, Tool] = {}
@@ -127,6 +128,8 @@ class Trace:
                 self.marked_reads.add(path[:_LONGEST_PATH])
             case ["debugger"]:
                 self.uses_ptrace = True
+            case ["torch", version] if re.fullmatch(r"[\w.+!-]{1,64}", version):
+                self.torch = version
             case ["shm-full"]:
                 self.shm_is_full = True
             case ["killed"]:

@@ -23,4 +23,9 @@ def add(recipe: Recipe, request: RecipeRequest) -> Recipe:
         size=(600 if compiler.family == "clang" else 200) * 10**6,
     )
     recipe = recipe.with_layer(Layer(step, generation=generations.shared(request.downloads, step.key)))
+    if request.job.compiler == "supported":
+        recipe = recipe.with_note(
+            f"The compiler is GCC {compiler.major}, since this CUDA refuses the platform's own GCC "
+            f'{request.platform.gcc}. Its users must switch too; `compiler = "default"` shows what they see first.'
+        )
     return recipe.with_env(_CLANG_VARIABLES) if compiler.family == "clang" else recipe

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import tomli
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from cudamatrix.digest import digest
 from cudamatrix.model.matrix import Build
@@ -57,6 +58,12 @@ def add(recipe: Recipe, request: RecipeRequest, groups: Sequence[Sequence[str]],
         directories.append(request.platform.spell(directory))
     if not directories:
         return recipe
+    names = {canonicalize_name(Requirement(each).name) for group in groups for each in group}
+    if request.job.torch and "torch" in names:
+        recipe = recipe.with_note(
+            "pip isolates this build, so it compiles against the PyTorch that pip picks, as for users. "
+            "Only `check` has the cell's. Pass --no-build-isolation to compile against that."
+        )
     pip = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": " ".join(directories)}
     uv = {"UV_OFFLINE": "1", "UV_FIND_LINKS": ",".join(directories)}
     return recipe.with_env(pip | uv)

@@ -6,7 +6,7 @@ from enum import Enum
 from typing import TypeVar
 
 from cudamatrix.model.diff import Diff
-from cudamatrix.model.results import CUDA_NOT_USED, Outcome, Result, Results
+from cudamatrix.model.results import CUDA_NOT_USED, TORCH_REPLACED, Outcome, Result, Results
 from cudamatrix.report.verdict import exit_code, nothing_could_run
 from cudamatrix.text import count, listed
 
@@ -24,6 +24,8 @@ WARNINGS = {
     CUDA_NOT_USED: "The build passed without using any file of a CUDA toolkit, so it may have fallen back to "
     "the CPU. Give the build `uses` to make that a failure.",
     "artifact-missing": "A glob in `artifacts` matched no file.",
+    "binaries-incomplete": "An artifact could not be searched to its end, so it may hold further binaries.",
+    TORCH_REPLACED: "The build installed another PyTorch than the one that the cell asks for.",
     "loaded-other-major": "`check` loaded another major version of CUDA than the one built against.",
     "loaded-mixed": "`check` loaded libraries of more than one toolkit.",
     "runpath-into-toolkit": "A binary's run path points into this machine's toolkit, which a user's machine "

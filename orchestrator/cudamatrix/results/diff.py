@@ -6,13 +6,13 @@ from typing import Any, get_args
 
 from cudamatrix.model.diff import Change, Diff, Kind
 from cudamatrix.model.results import Result, Results
-from cudamatrix.results.history import Past, history_of, pasts_of
+from cudamatrix.results.history import Past, pasts_of
 from cudamatrix.results.inputs import disagreements, inputs_of, machinery_of
 
 
 def diff(old: Results, new: Results) -> Diff:
-    pasts = pasts_of([*history_of(old).cells, *old.cells])
-    changes, still_broken = _changes(pasts, new.cells, set(history_of(new).accepted))
+    pasts = pasts_of([*old.history.cells, *old.cells])
+    changes, still_broken = _changes(pasts, new.cells, set(new.history.accepted))
     present = {cell.id for cell in new.cells}
     changes += [Change("gone", cell.id, cell, None) for cell in old.cells if cell.id not in present]
     context = disagreements(inputs_of(old) | machinery_of(old), inputs_of(new) | machinery_of(new))
@@ -21,7 +21,7 @@ def diff(old: Results, new: Results) -> Diff:
 
 def recorded_diff(results: Results) -> Diff | None:
     """What was wrong when these results were compared with their baseline, from their own history."""
-    pasts = pasts_of(history_of(results).cells)
+    pasts = pasts_of(results.history.cells)
     if not any(cell.id in pasts for cell in results.cells):
         return None
     cells = [cell for cell in results.cells if cell.id in pasts or not cell.as_expected]

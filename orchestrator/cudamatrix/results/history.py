@@ -4,18 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from pydantic import Field
-
 from cudamatrix.model.diff import Change
-from cudamatrix.model.results import Record, Result, Results
+from cudamatrix.model.results import History, Result, Results
 from cudamatrix.results.change import compare
-
-
-class History(Record):
-    """What a run keeps of its baseline, for the run that is compared with it in turn."""
-
-    cells: list[Result] = Field(default=[], description="Earlier results of broken cells, oldest first.")
-    accepted: list[str] = Field(default=[], description="The cells whose regression --accept ended.")
 
 
 @dataclass(frozen=True)
@@ -74,18 +65,9 @@ def pasts_of(results: Iterable[Result]) -> dict[str, Past]:
     return pasts
 
 
-def history_of(results: Results) -> History:
-    return History.model_validate(getattr(results, "history", {}))
-
-
-def with_history(results: Results, history: History) -> Results:
-    # Which fields a result has tells how much the release that wrote it could observe.
-    return results.model_copy(update={"history": history.model_dump(exclude_unset=True)})
-
-
 def carry_forward(baseline: Results, results: Results, accept: Sequence[str] = ()) -> Results:
     """`results`, fit to be the next baseline. `accept` has globs for the cells that changed on purpose."""
-    pasts = pasts_of([*history_of(baseline).cells, *baseline.cells])
+    pasts = pasts_of([*baseline.history.cells, *baseline.cells])
     kept, accepted = [], []
     for cell in results.cells:
         past = pasts.pop(cell.id, Past())
@@ -98,4 +80,4 @@ def carry_forward(baseline: Results, results: Results, accept: Sequence[str] = (
         if results.run.interrupted or past.good is not past.last:
             kept += past.results()
     without_files = [result.model_copy(update={"log": None, "artifacts": []}) for result in kept]
-    return with_history(results, History(cells=without_files, accepted=accepted))
+    return results.model_copy(update={"history": History(cells=without_files, accepted=accepted)})

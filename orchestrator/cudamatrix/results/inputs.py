@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from cudamatrix.model.axes import ABSENT, axis_named
 from cudamatrix.model.diff import Difference
-from cudamatrix.model.results import Result, Results
+from cudamatrix.model.results import TORCH_REPLACED, Result, Results
 
 
 def inputs_of(results: Results) -> dict[str, str | None]:
@@ -20,7 +20,8 @@ def inputs_of(results: Results) -> dict[str, str | None]:
             inputs[f"version of CMake {cell.cmake}"] = cell.resolved.cmake
         if cell.fidelity:
             inputs[f"fidelity of {cell.toolkit}"] = cell.fidelity
-        inputs |= _further_versions(cell)
+        if TORCH_REPLACED not in cell.warnings:
+            inputs |= _further_versions(cell)
     return inputs
 
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cudamatrix.model.errors import InputError
-from cudamatrix.model.results import Result, Results, Run, Shard
+from cudamatrix.model.results import History, Result, Results, Run, Shard
 from cudamatrix.output import claim, inside, stored_file
 from cudamatrix.results import directory, store
-from cudamatrix.results.history import History, carry_forward, history_of, with_history
+from cudamatrix.results.history import carry_forward
 from cudamatrix.results.inputs import disagreements, inputs_of
 from cudamatrix.versions import natural
 
@@ -43,8 +43,8 @@ def merge(
     with directory.staging(out) as staging:
         for part in parts:
             cells += [_copy_files(cell, part, staging, owners) for cell in part.results.cells]
-        merged = parts[0].results.model_copy(update={"run": _joint_run(parts), "cells": _ordered(cells)})
-        merged = with_history(merged, _joint_history(parts))
+        joint = {"run": _joint_run(parts), "history": _joint_history(parts), "cells": _ordered(cells)}
+        merged = parts[0].results.model_copy(update=joint)
         if baseline:
             merged = carry_forward(baseline, merged, accept)
         return directory.save(merged, out)
@@ -131,7 +131,7 @@ def _joint_history(parts: Sequence[_Part]) -> History:
     """Shards that ran with a baseline each know best of their own cells."""
     cells, accepted = [], []
     for part in parts:
-        history = history_of(part.results)
+        history = part.results.history
         own = {cell.id for cell in part.results.cells}
         cells += [cell for cell in history.cells if cell.id in own]
         accepted += history.accepted

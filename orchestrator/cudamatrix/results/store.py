@@ -12,7 +12,6 @@ from pydantic import ValidationError
 from cudamatrix.model.errors import InputError
 from cudamatrix.model.results import Result, Results
 from cudamatrix.output import RESULTS, replace_file
-from cudamatrix.results.history import History
 
 SCHEMA = 1
 MAX_BYTES = 2 << 30
@@ -36,11 +35,9 @@ def read(path: Path) -> Results:
     _check_schema(file, document)
     try:
         results = Results.model_validate(document)
-        History.model_validate(document.get("history", {}))
     except ValidationError as error:
         first = error.errors()[0]
-        within = ["history"] if error.title == History.__name__ else []
-        key = ".".join(map(str, [*within, *first["loc"]]))
+        key = ".".join(map(str, first["loc"]))
         raise InputError(f"{file}: {key!r}: {first['msg']}", _ADVICE) from error
     for cell, count in Counter(cell.id for cell in results.cells).most_common(1):
         if count > 1:
@@ -84,7 +81,10 @@ def _check_schema(file: Path, document: Any) -> None:
 
 def _lines(results: Results) -> Iterator[str]:
     """A cell a line, so that the file is never whole in memory, and grep and diff work on it."""
-    yield json.dumps(results.model_dump(exclude={"cells"})).removesuffix("}") + ', "cells": ['
+    head = results.model_dump(exclude={"cells", "history"})
+    # Which fields an earlier result has tells how much the release that wrote it could observe.
+    head["history"] = results.history.model_dump(exclude_unset=True)
+    yield json.dumps(head).removesuffix("}") + ', "cells": ['
     for index, cell in enumerate(results.cells):
         yield (",\n" if index else "\n") + json.dumps(cell.model_dump())
     yield "\n]}\n"

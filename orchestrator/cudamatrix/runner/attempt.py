@@ -11,7 +11,7 @@ from cudamatrix.execute.artifacts import copy_artifacts
 from cudamatrix.execute.cell import CellSpec, cell_container, workdir
 from cudamatrix.execute.environment import environment
 from cudamatrix.model.build_environment import BuildEnvironment
-from cudamatrix.model.results import CUDA_NOT_USED, Result
+from cudamatrix.model.results import CUDA_NOT_USED, TORCH_REPLACED, Result
 from cudamatrix.observe.trace import Trace
 from cudamatrix.provision.recipes import Additions
 from cudamatrix.recipe import Recipe
@@ -62,7 +62,7 @@ def attempt(
     known = known.model_copy(update={"seconds": seconds, "image": cell.image.image})
     result = outcome.of_container(known, job, exit, trace, log, build_env)
 
-    result = _with_loads(result, trace, source)
+    result = _with_torch(_with_loads(result, trace, source), trace.torch)
     result = _with_binaries(
         result, recipe, artifacts or (source.files if isinstance(source, Prebuilt) else {})
     )
@@ -86,6 +86,16 @@ def _with_loads(result: Result, trace: Trace, source: Snapshot | Prebuilt) -> Re
     return _adding(result.model_copy(update=loads), warnings, notes)
 
 
+def _with_torch(result: Result, installed: str | None) -> Result:
+    """pip replaces a user's PyTorch too, if the project requires another."""
+    asked = result.resolved.torch
+    if not installed or not asked or installed == asked:
+        return result
+    resolved = result.resolved.model_copy(update={"torch": installed, "torch_cuda": None})
+    note = f"The cell began with PyTorch {asked}, and ended with {installed}."
+    return _adding(result.model_copy(update={"resolved": resolved}), [TORCH_REPLACED], [note])
+
+
 def _with_binaries(result: Result, recipe: Recipe, files: Mapping[str, Path]) -> Result:
     if not files:
         return result
@@ -93,7 +103,10 @@ def _with_binaries(result: Result, recipe: Recipe, files: Mapping[str, Path]) ->
 
     described = []
     for name, path in files.items():
-        described += binaries.describe(name, path)
+        found, is_whole = binaries.search(name, path)
+        described += found
+        if not is_whole:
+            result = _adding(result, ["binaries-incomplete"])
     result = result.model_copy(update={"binaries": described})
     toolkits = []
     for install in recipe.installs:
@@ -111,5 +124,8 @@ def _with_binaries(result: Result, recipe: Recipe, files: Mapping[str, Path]) ->
 
 def _adding(result: Result, warnings: Sequence[str] = (), notes: Sequence[str] = ()) -> Result:
     return result.model_copy(
-        update={"warnings": [*result.warnings, *warnings], "notes": [*result.notes, *notes]}
+        update={
+            "warnings": list(dict.fromkeys([*result.warnings, *warnings])),
+            "notes": [*result.notes, *notes],
+        }
     )

@@ -40,6 +40,7 @@ def bare(
         outcome=outcome,
         excluded=job.cell.excluded,
         reason=reason,
+        notes=list(recipe.notes) if recipe else [],
     )
 
 
@@ -93,12 +94,13 @@ def of_container(
 
     # The engine's flag stays set after a kill that the build survived.
     survived = exit.killed == "out-of-memory" and trace.status is not None and not trace.killed
-    failure = _failure(log, build_env, None if survived else exit.killed)
+    commands = job.build.check if phase == "check" else job.build.run
+    command = dict(enumerate(commands)).get(number)
+    failure = _failure(log, build_env, None if survived else exit.killed, command or "", job.build.gpu)
     # A build script's own "cannot find libcudart" reads like a linker's, though none ran.
     logged = failure["stage"] if trace.compiled or failure["stage"] == "configure" else None
     failure["stage"] = "check" if phase == "check" else trace.stage or logged or "build"
-    commands = job.build.check if phase == "check" else job.build.run
-    failure["command"] = dict(enumerate(commands)).get(number)
+    failure["command"] = command
     missing = failure.get("missing")
     if missing and known.fidelity == "assembled" and availability.cannot_be_assembled(job.toolkit, missing):
         raise not_assembled(missing, job.toolkit.name)
@@ -128,12 +130,14 @@ def _unused(job: Job, result: Result) -> dict[str, Any] | None:
     return None
 
 
-def _failure(log: str, build_env: BuildEnvironment, killed: str | None) -> dict[str, Any]:
+def _failure(
+    log: str, build_env: BuildEnvironment, killed: str | None, command: str = "", has_gpu: bool = False
+) -> dict[str, Any]:
     if killed:
         return {"outcome": "fail", "cause": killed, "stage": None, "excerpt": _tail(log) or killed}
     from cudamatrix.diagnose.failure import explain  # its rules take a while to compile
 
-    found = explain(log, build_env)
+    found = explain(log, build_env, command, has_gpu)
     return {
         "outcome": "fail",
         "cause": found.cause,

@@ -58,7 +58,7 @@ class Sources:
             raise ImpossibleCellError(f"its producer {result.id} failed at {result.stage}: {result.cause}")
         files = entry.extract_artifacts(self._scratch / uuid4().hex)
         if not files:
-            raise ImpossibleCellError(f"its producer {result.id} left no artifacts")
+            raise InfrastructureError(f"its producer {result.id} left no artifacts", "Check its `artifacts`.")
         return Prebuilt(files, workdir, result)
 
     def _published(self, requirement: str, python: str, arch: str, workdir: str) -> Prebuilt:

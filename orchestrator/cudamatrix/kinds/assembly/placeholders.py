@@ -9,7 +9,6 @@ import struct
 from collections.abc import Iterator
 
 from cudamatrix.catalogue.tables import Component
-from cudamatrix.patterns import is_glob
 from cudamatrix.tarball import Entry
 
 DATE = 1_699_999_950
@@ -30,7 +29,7 @@ def placeholder(name: str, component: str, arch: str, soname: str | None = None)
 
 def catalogued_names(row: Component, windows: bool) -> Iterator[str]:
     """As pieces. For a component whose packages cannot be listed, because the mirror lacks them."""
-    files = [name for name in (*row.headers, *row.files) if not is_glob(name)]
+    files = [*row.headers, *row.files]
     for library in row.libraries:
         files.append(f"{library}.lib" if windows else f"lib{library}.{'a' if row.part_of else 'so'}")
     for name in files:
