@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from cudamatrix.catalogue import tables
-from cudamatrix.catalogue.tables import Platform
+from cudamatrix.catalogue.tables import Component, Platform
 from cudamatrix.fetch import condaforge
 from cudamatrix.fetch.condaforge import Package
 from cudamatrix.kinds import components
@@ -47,13 +47,18 @@ class Conda(Kind):
         return None
 
     def install(self, request: Request) -> Install:
-        """In two layers, so that every Python shares the big one."""
+        """In layers, so that every Python and every list of components shares the big one."""
         prefix = self.directory(request.toolkit)
         python = request.python or _PYTHON
-        cuda_packages = condaforge.solve(request.downloads, _specs(request), _SUBDIR)
-        python_packages = _added_for_python(request, cuda_packages, python)
+        installed = condaforge.solve(request.downloads, _default_specs(request), _SUBDIR)
+        layers = [Layer(_step(f"install conda's CUDA {request.release}", request, installed, prefix))]
+        for row in request.rows:
+            added = [] if row.default else _added(request, installed, _specs(row, request.release))
+            if added:
+                layers.append(Layer(_step(f"install conda's {row.name}", request, added, prefix)))
+                installed = [*installed, *added]
 
-        cuda_step = _step(f"install conda's CUDA {request.release}", request, cuda_packages, prefix)
+        python_packages = _added(request, installed, [f"python={python}", "pip", "setuptools", "wheel"])
         python_step = _step(f"install conda's Python {python}", request, python_packages, prefix)
         if request.first:
             python_step = replace(python_step, script="conda.sh", arguments=(prefix,))
@@ -65,27 +70,32 @@ class Conda(Kind):
             root=prefix,
             lib=f"{prefix}/lib",
             directories=(prefix,),
-            layers=(Layer(cuda_step), Layer(python_step, sets_env=request.first)),
+            layers=(*layers, Layer(python_step, sets_env=request.first)),
             python=python if request.first else None,
             components=components.names(row for row in request.rows if row.conda),
         )
 
 
-def _specs(request: Request) -> list[str]:
+def _specs(row: Component, release: str) -> list[str]:
+    version = components.version(row, release) or "*"
+    return [f"{name}={version}" for name in row.conda]
+
+
+def _default_specs(request: Request) -> list[str]:
     specs = [f"cuda-version={request.toolkit.series}"]
     for row in request.rows:
-        version = components.version(row, request.release) or "*"
-        specs += [f"{name}={version}" for name in row.conda]
+        specs += _specs(row, request.release) if row.default else []
     family, _, major = request.compiler.partition("-")
     if family == "gcc" and request.first:
         specs += [f"gcc_{_SUBDIR}={major}", f"gxx_{_SUBDIR}={major}"]
     return specs
 
 
-def _added_for_python(request: Request, installed: list[Package], python: str) -> list[Package]:
-    """What `conda install --freeze-installed python=X.Y` would add."""
+def _added(request: Request, installed: list[Package], specs: list[str]) -> list[Package]:
+    """What `conda install --freeze-installed` would add."""
+    if not specs:
+        return []
     frozen = [f"{each['name']} =={each['version']} {each['build']}" for each in installed]
-    specs = [f"python={python}", "pip", "setuptools", "wheel"]
     solved = condaforge.solve(request.downloads, specs, _SUBDIR, constraints=frozen)
     names = {each["name"] for each in installed}
     return [each for each in solved if each["name"] not in names]

@@ -25,7 +25,7 @@ def add(recipe: Recipe, request: RecipeRequest) -> Recipe:
     recipe = recipe.with_layer(Layer(step, generation=generations.shared(request.downloads, step.key)))
     if request.job.compiler == "supported":
         recipe = recipe.with_note(
-            f"The compiler is GCC {compiler.major}, since this CUDA refuses the platform's own GCC "
-            f'{request.platform.gcc}. Its users must switch too; `compiler = "default"` shows what they see first.'
+            f"The compiler is GCC {compiler.major}, since this CUDA refuses GCC {request.platform.gcc}. "
+            'Users must switch too, and `compiler = "default"` shows what they get otherwise.'
         )
     return recipe.with_env(_CLANG_VARIABLES) if compiler.family == "clang" else recipe
