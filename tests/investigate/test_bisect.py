@@ -157,5 +157,5 @@ def test_each_commit_is_the_source_that_run_would_take(tmp_path, project, monkey
     monkeypatch.setattr(trials, "tried", tried)
     answer = bisect.bisect(session, job, bisect.repository_behind(matrix, job, Options()), start, None)
     assert [step.commit for step in answer.suspects] == [broken]
-    assert [entry.name for entry in taken[0].entries()] == ["kept.c"]
-    assert taken[1].cache_key == snapshot(job.build, matrix, downloads, []).cache_key
+    assert [name for name in taken[0].manifest() if not name.startswith(".git")] == ["kept.c"]
+    assert taken[1].digest == snapshot(job.build, matrix, downloads, []).digest

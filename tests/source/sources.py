@@ -2,13 +2,14 @@
 
 import os
 import subprocess
+import tempfile
+from pathlib import Path
 
+from cudamatrix import tarball
 from cudamatrix.fetch.cache import DownloadCache
 from cudamatrix.model.matrix import Axes, Build, Matrix, Tables
 from cudamatrix.model.progress import Progress
 from cudamatrix.source.snapshot import snapshot
-
-SCM = '[build-system]\nrequires = ["setuptools-scm"]\n'
 
 
 def write(directory, *names, **contents):
@@ -42,4 +43,18 @@ def take(tmp_path, source="project", *, leave_out=(), refresh=False, matrix="mat
 
 
 def files(taken):
-    return {entry.name for entry in taken.entries() if entry.content or entry.link}
+    """Those outside .git."""
+    names = {entry.name for entry in taken.entries() if entry.content or entry.link}
+    return {name for name in names if ".git" not in name.split("/")}
+
+
+def stored(taken, name):
+    """Where the cache keeps a file."""
+    return list(taken.entries([name]))[-1].content
+
+
+def unpacked(taken, tmp_path):
+    """A new directory that holds what a cell's /src does."""
+    directory = Path(tempfile.mkdtemp(prefix="cell", dir=tmp_path))
+    subprocess.run(["tar", "x"], cwd=directory, input=b"".join(tarball.stream(taken.entries())), check=True)
+    return directory

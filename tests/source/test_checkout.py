@@ -6,9 +6,9 @@ import pytest
 
 from cudamatrix.model.errors import InfrastructureError, InputError
 from cudamatrix.model.matrix import GitSource
-from cudamatrix.source.git import Described
+from cudamatrix.source import dates
 from fetch.loopback import serving
-from source.sources import commit, files, git, take, write
+from source.sources import commit, files, git, stored, take, unpacked, write
 
 
 @pytest.fixture
@@ -50,7 +50,9 @@ def test_a_branch_a_tag_or_a_commit(tmp_path, project, address):
     new = [take(tmp_path, GitSource(git=address, ref=ref)) for ref in ("main", "HEAD")]
     assert [files(each) for each in old + new] == [{"old"}] * 3 + [{"old", "new"}] * 2
     assert len({each.digest for each in old + new}) == 2
-    assert (old[0].described, new[0].described) == (Described("v1", 0, False), Described("v1", 1, False))
+    cells = [unpacked(each, tmp_path) for each in (old[0], new[0])]
+    assert [git(cell, "describe", "--dirty") for cell in cells] == ["v1", git(project, "describe")]
+    assert {entry.mtime for entry in new[0].entries(["old", "new"])} == {dates.TRACKED}
 
 
 @pytest.mark.integration
@@ -75,6 +77,26 @@ def test_submodules_of_submodules(tmp_path, project, address):
         commit(parent)
     taken = take(tmp_path, GitSource(git=address), files=["outer", "!.gitmodules"])
     assert files(taken) == {"outer/outer.h", "outer/inner/inner.h"}
+    assert git(unpacked(taken, tmp_path), "status", "--porcelain") == ""
+    whole = unpacked(take(tmp_path, GitSource(git=address)), tmp_path)
+    git(whole, "submodule", "update", "--init", "--recursive")
+    assert git(whole / "outer/inner", "rev-parse", "HEAD") == git(tmp_path / "inner", "rev-parse", "HEAD")
+
+
+@pytest.mark.integration
+def test_the_cache_keeps_no_address_of_a_remote(tmp_path, project, daemon):
+    git(project, "update-ref", "refs/pull/1/head", commit(project))
+    git(project, "reset", "-q", "--hard", "HEAD~")
+    take(tmp_path, GitSource(git=daemon.url, ref="pull/1/head"))
+    kept = [path for path in (tmp_path / "downloads").rglob("*") if path.is_file()]
+    assert kept
+    assert not [path for path in kept if daemon.url.encode() in path.read_bytes()]
+
+
+def test_a_local_commit_that_is_tagged_later(tmp_path, project):
+    take(tmp_path, GitSource(git="project"))
+    git(project, "tag", "v2")
+    assert git(unpacked(take(tmp_path, GitSource(git="project")), tmp_path), "describe", "--tags") == "v2"
 
 
 @pytest.mark.integration
@@ -91,7 +113,7 @@ def test_a_remote_branch_is_pinned_and_a_local_one_is_not(tmp_path, project, dae
 @pytest.mark.integration
 def test_a_corrupt_checkout_is_made_again(tmp_path, address):
     first = take(tmp_path, GitSource(git=address))
-    path = next(first.entries()).content
+    path = stored(first, "old")
     path.write_text("torn")
     assert (take(tmp_path, GitSource(git=address)).digest, path.read_text()) == (first.digest, "text")
 

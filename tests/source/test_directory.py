@@ -9,9 +9,8 @@ import pytest
 from cudamatrix.fetch import cache
 from cudamatrix.model.errors import InfrastructureError, InputError
 from cudamatrix.output import MARKER
-from cudamatrix.source import listing, store
-from cudamatrix.source.git import Described
-from source.sources import SCM, commit, files, git, take, write
+from cudamatrix.source import dates, listing, store
+from source.sources import commit, files, git, stored, take, write
 
 
 @pytest.fixture
@@ -44,12 +43,10 @@ def test_ignore_rules_agree_with_git(tmp_path, project, seed):
     assert found == set(git(project, "ls-files", "--others", "--exclude-standard").splitlines())
 
 
-def test_a_gitignore_as_windows_saves_it_and_without_git(tmp_path, project, monkeypatch):
-    commit(project)
-    write(project, "a.log", **{".gitignore": "\ufeff*.log\r\n!\r\n[z-a]\r\nbad\\\r\n"})
+def test_a_host_without_git(tmp_path, project, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
-    taken = take(tmp_path)
-    assert (files(taken), taken.described) == ({"main.cu", ".gitignore"}, None)
+    with pytest.raises(InfrastructureError, match="git is not installed"):
+        take(tmp_path)
 
 
 def test_a_subdirectory_inherits_rules_unless_they_ignore_all_of_it(tmp_path, project):
@@ -58,7 +55,7 @@ def test_a_subdirectory_inherits_rules_unless_they_ignore_all_of_it(tmp_path, pr
 
 
 @pytest.mark.integration
-def test_submodules_are_included_without_their_git_files(tmp_path, project):
+def test_submodules_are_included(tmp_path, project):
     commit(write(tmp_path / "library", "lib.h", "tracked.o"))
     commit(project)
     git(project, "submodule", "add", "-q", "../library", "third")
@@ -82,10 +79,10 @@ def test_modes_links_and_odd_names_are_kept(tmp_path, project):
     (project / "empty").mkdir()
     commit(project)
     os.mkfifo(project / "fifo")
-    entries = {entry.name: entry for entry in take(tmp_path).entries()}
+    entries = {entry.name: entry for entry in take(tmp_path).entries() if not entry.name.startswith(".git")}
     assert set(entries) == odd | {"a b", "a b/c", "main.cu", "outside", "dangling", "loop", "empty"}
     assert list(entries)[:2] == ["a b", "a b/c"]
-    assert (entries["main.cu"].mode, entries["outside"].link) == (0o750, str(tmp_path / "secrets"))
+    assert (entries["main.cu"].mode, entries["outside"].link) == (0o755, str(tmp_path / "secrets"))
 
 
 def test_products_of_the_host_stay_out(tmp_path, project):
@@ -164,45 +161,15 @@ def test_mistakes_name_the_file_and_the_key(tmp_path, project, key, value):
         take(tmp_path, **{key: value})
 
 
-@pytest.mark.integration
-def test_a_project_versioned_by_git_is_described_and_digested_with_its_tag(tmp_path, project):
-    commit(write(project, "matrix.toml", **{"pyproject.toml": SCM}))
-    git(project, "tag", "v1.0-rc-1")
-    tagged = take(tmp_path, ".", matrix="project/matrix.toml")
-    commit(project)
-    write(project, **{"matrix.toml": "edited"})
-    later = take(tmp_path, ".", matrix="project/matrix.toml")
-    assert (tagged.described, later.described) == (
-        Described("v1.0-rc-1", 0, False),
-        Described("v1.0-rc-1", 1, False),
-    )
-    assert tagged.digest != later.digest
-    write(project, **{"main.cu": "edited"})
-    assert take(tmp_path, ".", matrix="project/matrix.toml").described.dirty
-
-
-@pytest.mark.integration
-def test_which_directories_are_described(tmp_path, project):
-    assert take(tmp_path).described is None
-    git(project, "init", "-q")
-    assert take(tmp_path).described == Described(None, 0, False)
-    commit(write(project, "plain/a", **{"versioned/pyproject.toml": SCM}))
-    git(project, "worktree", "add", "-q", "../linked")
-    assert take(tmp_path, "project/plain").described is None
-    for source in ("project", "project/versioned", "linked"):
-        assert take(tmp_path, source).described == Described(None, 1, False)
-    assert files(take(tmp_path, "linked")) == files(take(tmp_path))
-
-
 def test_nothing_that_the_repository_names_is_run(tmp_path, project):
-    commit(write(project, **{".gitattributes": "* filter=mine", "pyproject.toml": SCM}))
+    commit(write(project, **{".gitattributes": "* filter=mine"}))
     hook = write(project / ".git/hooks", **{"post-index-change": f"#!/bin/sh\ntouch {tmp_path}/ran"})
     (hook / "post-index-change").chmod(0o755)
     for key in ("core.fsmonitor", "filter.mine.clean", "filter.mine.process"):
         git(project, "config", key, str(hook / "post-index-change"))
     git(project, "config", "filter.mine.required", "true")
     write(project, **{"main.cu": "next"})
-    assert take(tmp_path).described.dirty
+    assert next(take(tmp_path).entries(["main.cu"])).mtime == dates.EDITED
     assert not (tmp_path / "ran").exists()
 
 
@@ -224,10 +191,10 @@ def test_empty_directories_are_kept_unless_ignored(tmp_path, project):
     assert directories == {"obj", "obj/x86", ":odd"}
 
 
-def test_a_tracked_directory_that_was_marked_by_mistake_is_kept(tmp_path, project):
-    commit(write(project, "src/old.cu"))
-    write(project, f"src/{MARKER}", "src/new.cu")
-    assert files(take(tmp_path)) == {"main.cu", "src/old.cu", "src/new.cu"}
+def test_a_generated_directory_gives_only_what_is_tracked(tmp_path, project):
+    commit(write(project, "results/kept"))
+    write(project, f"results/{MARKER}", "results/new")
+    assert files(take(tmp_path)) == {"main.cu", "results/kept"}
 
 
 @pytest.mark.integration
@@ -251,7 +218,7 @@ def test_one_file_is_read_as_it_was(tmp_path, project):
 
 
 def test_a_damaged_copy_is_never_sent_and_is_made_again(tmp_path, project):
-    next(take(tmp_path).entries()).content.write_text("torn")
+    stored(take(tmp_path), "main.cu").write_text("torn")
     with pytest.raises(InfrastructureError, match=r"main\.cu is damaged"):
         list(take(tmp_path).entries())
     assert take(tmp_path).read("main.cu") == b"text"
@@ -270,10 +237,16 @@ def test_old_files_and_unused_sources_are_evicted(tmp_path, project, monkeypatch
     assert not new.parent.exists()
 
 
-def test_the_cache_key_follows_the_tag_and_not_each_commit(tmp_path, project):
-    commit(project)
-    first = take(tmp_path).cache_key
-    commit(project)
-    assert take(tmp_path).cache_key == first
-    git(project, "tag", "v1")
-    assert take(tmp_path).cache_key != first
+def test_the_manifest_tells_what_to_send_again(tmp_path, project):
+    write(project, "a/b/edited", "a/same", "gone/file", "mode")
+    before = take(tmp_path).manifest()
+    write(project, **{"a/b/edited": "next"})
+    shutil.rmtree(project / "gone")
+    (project / "mode").chmod(0o755)
+    taken = take(tmp_path)
+    after = taken.manifest()
+    assert list(after) == [entry.name for entry in taken.entries()]
+    assert before.keys() - after.keys() == {"gone", "gone/file"}
+    changed = {name for name in after if after[name] != before[name]}
+    assert [entry.name for entry in taken.entries(changed)] == ["a", "a/b", "a/b/edited", "mode"]
+    assert [entry.name for entry in taken.entries({"a/b", "a"})] == ["a", "a/b"]

@@ -14,7 +14,14 @@ def test_what_a_snapshot_leaves_out(tmp_path):
     (project / "alias").symlink_to("main.cu")
     taken = take(tmp_path)
     assert list(taken.omitted) == ["cutlass", "libignored.a", "libnew.so", "sdk/lib/libdeep.so", "shared"]
-    assert taken.explain("ld: cannot find -ldeep") == [taken.omitted["sdk/lib/libdeep.so"]]
+    assert taken.explain("ld: cannot find -ldeep") == [taken.omitted["sdk/lib/libdeep.so"].sentence]
+
+
+def test_no_note_is_about_a_file_that_the_build_can_make(tmp_path):
+    write(
+        tmp_path / "project", "main.c", "obj/main.o", "kernel.cu", "kernel.ptx", "libkernel.a", "vendor.cubin"
+    )
+    assert list(take(tmp_path).omitted) == ["vendor.cubin"]
 
 
 @pytest.mark.parametrize(
@@ -33,4 +40,4 @@ def test_what_a_snapshot_leaves_out(tmp_path):
 def test_only_what_the_log_names_is_explained(log, names):
     links = {"common": "/home/me/common", "shared": "../shared"}
     omitted = omissions.describe(links, ["lib/libfoo.so", "main.o"], ["third/cutlass"])
-    assert omissions.named_in(log, omitted) == [omitted[name] for name in names]
+    assert omissions.named_in(log, omitted) == [omitted[name].sentence for name in names]

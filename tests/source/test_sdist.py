@@ -1,4 +1,5 @@
 import io
+import os
 import shutil
 import tarfile
 
@@ -6,6 +7,7 @@ import pytest
 
 from cudamatrix.model.errors import InputError
 from cudamatrix.model.matrix import SdistSource
+from cudamatrix.source import dates
 from source.sources import files, take, write
 
 
@@ -31,8 +33,20 @@ def test_an_archive_loses_its_top_directory_and_nothing_else(tmp_path, kind):
     (top / "configure").chmod(0o755)
     path = shutil.make_archive(str(top), kind, tmp_path, "lib-1")
     taken = take(tmp_path, SdistSource(sdist=path.rpartition("/")[2]))
-    assert (files(taken), taken.described) == ({"configure", "lib.egg-info/PKG-INFO", ".gitignore"}, None)
+    assert files(taken) == {"configure", "lib.egg-info/PKG-INFO", ".gitignore"}
     assert [entry.mode for entry in taken.entries() if entry.name == "configure"] == [0o755]
+
+
+def test_files_keep_their_dates_but_for_those_that_mean_untracked(tmp_path):
+    top = write(tmp_path / "lib-1", "a.pyx", "a.c", "b.c")
+    for name, date in {"a.pyx": 10**9, "a.c": 10**9 + 1, "b.c": dates.UNTRACKED}.items():
+        os.utime(top / name, (date, date))
+    shutil.make_archive(str(top), "gztar", tmp_path, "lib-1")
+    for _ in ("unpacked", "from the cache"):
+        taken = take(tmp_path, SdistSource(sdist="lib-1.tar.gz"))
+        found = {entry.name: entry.mtime for entry in taken.entries()}
+        assert found == {"a.pyx": 10**9, "a.c": 10**9 + 1, "b.c": dates.TRACKED}
+        assert not taken.untracked
 
 
 def test_a_requirement_is_pinned(tmp_path, server):

@@ -2,8 +2,9 @@
 
 import os
 import re
+import shutil
 from contextlib import suppress
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,11 @@ from cudamatrix.fetch.http import local_path
 from cudamatrix.fetch.redaction import without_logins
 from cudamatrix.model.errors import InfrastructureError, InputError
 from cudamatrix.model.matrix import GitSource
-from cudamatrix.source.git import Described, GitError, commit_of, describe, git
+from cudamatrix.source import index
+from cudamatrix.source.git import GitError, commit_of, git
 from cudamatrix.source.kept import kept
 from cudamatrix.source.listing import Listing
+from cudamatrix.source.repository import Repository
 
 _AS_COMMITTED = {"core.autocrlf": "false", "core.symlinks": "true"}
 
@@ -23,7 +26,7 @@ _AS_COMMITTED = {"core.autocrlf": "false", "core.symlinks": "true"}
 class Checkout:
     tree: Listing
     commit: str
-    repositories: dict[str, Described]  # "." and each submodule
+    repositories: list[Repository]  # the top one and each submodule
 
 
 def checkout(source: GitSource, base: Path, downloads: DownloadCache) -> Checkout:
@@ -47,28 +50,39 @@ def _of_local(repository: Path, ref: str, downloads: DownloadCache) -> Checkout:
     git(repository, "rev-parse", "--git-dir")  # so that an unreadable one is not taken for an unknown ref
     if (commit := commit_of(repository, ref)) is None:
         raise _unknown(str(repository), ref)
-    cloned = _kept_clone(("checkout", commit), str(repository.resolve()), commit, downloads, local=True)
-    # The commit may have been tagged since it was cloned.
-    return replace(cloned, repositories=cloned.repositories | {".": describe(repository, commit)})
+    tags = git(repository, "for-each-ref", "refs/tags")  # the commit may be tagged after it is cloned
+    return _kept_clone(("clone", commit, tags), str(repository.resolve()), commit, downloads, local=True)
 
 
 def _of_remote(source: GitSource, downloads: DownloadCache) -> Checkout:
     url, name = source.git, without_logins(source.git)
     pin = downloads.pinned(("git", name, source.ref), lambda: _resolve(url, source.ref, downloads))
-    return _kept_clone(("checkout", name, pin), url, pin, downloads, local=False)
+    return _kept_clone(("clone", name, pin), url, pin, downloads, local=False)
 
 
 def _kept_clone(key: object, url: str, ref: str, downloads: DownloadCache, *, local: bool) -> Checkout:
     def clone(scratch: Path) -> tuple[Path, Any]:
         with downloads.progress.task(f"git clone {without_logins(url)}"):
             work = _clone(url, ref, scratch, local=local)
-        positions = {}
-        for link in work.rglob(".git"):
-            positions[link.parent.relative_to(work).as_posix()] = astuple(describe(link.parent, "HEAD"))
-        return work, [commit_of(work, "HEAD"), positions]
+        tops = sorted(link.parent for link in work.rglob(".git"))
+        for top in tops:
+            _forget_addresses(top)
+        bases = ["" if top == work else f"{top.relative_to(work).as_posix()}/" for top in tops]
+        return work, [commit_of(work, "HEAD"), bases]
 
-    tree, (commit, positions) = kept(downloads, key, clone)
-    return Checkout(tree, commit, {path: Described(*position) for path, position in positions.items()})
+    tree, (commit, bases) = kept(downloads, key, clone)
+    repositories = [Repository(tree.root / base, base, index.read(tree.root / base)) for base in bases]
+    return Checkout(tree, commit, repositories)
+
+
+def _forget_addresses(top: Path) -> None:
+    """One may hold a token, and the clone stays in the cache."""
+    for key in git(top, "config", "--local", "--list", "--name-only", "-z").split("\0"):
+        if key.endswith(".url"):
+            git(top, "config", "--local", "--unset-all", key)
+    directory = Path(git(top, "rev-parse", "--absolute-git-dir").removesuffix("\n"))
+    (directory / "FETCH_HEAD").unlink(missing_ok=True)
+    shutil.rmtree(directory / "logs", ignore_errors=True)
 
 
 def _resolve(url: str, ref: str, downloads: DownloadCache) -> str:
@@ -89,7 +103,7 @@ def _clone(url: str, wanted: str, scratch: Path, *, local: bool) -> Path:
     work = scratch / "work"
     settings = _AS_COMMITTED | ({"protocol.file.allow": "always"} if local else {})
     # Commits alone are enough for `git describe`, and the checkout fetches the one tree that it needs.
-    options = ["--no-checkout", "--origin=origin", f"--separate-git-dir={scratch / 'git'}"]
+    options = ["--no-checkout", "--origin=origin"]
     options += [] if local else ["--filter=tree:0"]
     git(scratch, "clone", *options, "--", url, str(work), settings=settings, online=True)
     if commit_of(work, wanted) is None:  # on no branch or tag, as the commit of a pull request is

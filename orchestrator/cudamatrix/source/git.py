@@ -1,10 +1,8 @@
 """Asks git about a repository, without letting it prompt or run anything that the repository names."""
 
 import os
-import shutil
 import subprocess
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from cudamatrix.fetch.redaction import redacted
@@ -35,19 +33,6 @@ class GitError(InfrastructureError):
     """git is missing, or exited with an error."""
 
 
-@dataclass(frozen=True)
-class Described:
-    """Where a commit stands: `distance` commits after `tag` or, with no tag, from the start."""
-
-    tag: str | None
-    distance: int
-    dirty: bool
-
-
-def is_installed() -> bool:
-    return shutil.which("git") is not None
-
-
 def git(
     directory: Path,
     *arguments: str,
@@ -62,7 +47,7 @@ def git(
     try:
         done = subprocess.run(command, env=environment, input=os.fsencode(stdin), capture_output=True)
     except FileNotFoundError:
-        raise GitError("git is not installed", "Install git.") from None
+        raise GitError("git is not installed", "Install it: git lists the files of a source.") from None
     if done.returncode not in successes:
         lines = redacted(done.stderr.decode(errors="replace")).strip().splitlines()
         errors = [line for line in lines if line.startswith(("fatal:", "error:"))]
@@ -83,14 +68,6 @@ def _environment(settings: Mapping[str, str], online: bool) -> dict[str, str]:
     return environment
 
 
-def ignored(directory: Path, names: list[str], variables: Mapping[str, str]) -> set[str]:
-    """Those of `names` that a pattern matches."""
-    paths = "".join(f"./{name}\0" for name in names)  # so that a leading colon is no pathspec magic
-    options = ("--stdin", "-z", "--no-index")
-    matches = git(directory, "check-ignore", *options, variables=variables, stdin=paths, successes=(0, 1))
-    return {path.removeprefix("./") for path in matches.split("\0") if path}
-
-
 def commit_of(repository: Path, ref: str) -> str | None:
     try:
         return git(repository, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").strip()
@@ -98,21 +75,26 @@ def commit_of(repository: Path, ref: str) -> str | None:
         return None
 
 
-def describe(repository: Path, commit: str, *, dirty: bool = False) -> Described:
-    # Tags without a digit are passed over, as setuptools-scm passes over them.
-    text = git(repository, "describe", "--tags", "--long", "--always", "--match=*[0-9]*", commit).strip()
-    if "-" not in text:
-        return Described(None, int(git(repository, "rev-list", "--count", commit)), dirty)
-    tag, distance, _ = text.rsplit("-", 2)
-    return Described(tag, int(distance), dirty)
+def changed_paths(directory: Path, submodules: str = "dirty") -> dict[str, str]:
+    """The tracked files under `directory` that differ from HEAD, each with its two letters of `git status`.
 
-
-def changed_paths(top: Path) -> list[str]:
-    """The tracked files that differ from HEAD."""
-    keys = git(top, "config", "--list", "--name-only", "-z").split("\0")
-    no_filters = {key: "" for key in keys if key.startswith("filter.")}
-    options = ("--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=dirty")
-    return [line[3:] for line in git(top, "status", *options, settings=no_filters).split("\0") if line]
+    Names are relative to the top. `submodules` is which of their changes to ignore.
+    """
+    # The user's own filters, such as Git LFS, tell an edit from a file that was only touched.
+    fields = git(directory, "config", "--list", "--show-scope", "--name-only", "-z").split("\0")[:-1]
+    no_filters = {}
+    for scope, key in zip(fields[::2], fields[1::2], strict=True):
+        if key.startswith("filter.") and scope in ("local", "worktree"):
+            no_filters[key] = ""
+    options = (
+        "--porcelain",
+        "-z",
+        "--no-renames",
+        "--untracked-files=no",
+        f"--ignore-submodules={submodules}",
+    )
+    lines = git(directory, "status", *options, "--", ".", settings=no_filters).split("\0")[:-1]
+    return {line[3:]: line[:2] for line in lines}
 
 
 def top_of(directory: Path) -> Path | None:

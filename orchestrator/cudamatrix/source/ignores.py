@@ -1,66 +1,104 @@
 """Which files of a directory git tracks, and which others it does not ignore."""
 
+import codecs
 import os
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
-
-from cudamatrix.fetch.cache import DownloadCache
-from cudamatrix.source import git
-
-
-@dataclass(frozen=True)
-class Index:
-    """Names are relative to the directory that was asked about, and include their parents'."""
-
-    tracked: set[str]
-    untracked: set[str]
-    submodules: set[str]
-    location: dict[str, str] | None  # the variables that lead git to the rules; None without git
-
-    def unignored(self, directory: Path, names: list[str]) -> set[str]:
-        """For empty directories, which git does not list."""
-        if self.location is None or not names:
-            return set(names)
-        return set(names) - git.ignored(directory, names, self.location)
+from cudamatrix.model.progress import Progress
+from cudamatrix.source import index, products
+from cudamatrix.source.git import GitError, git, top_of
 
 
-def read(directory: Path, scratch: Path, downloads: DownloadCache) -> Index:
-    """`scratch` takes an empty repository, through which git reads a directory that belongs to none."""
-    tracked: list[str] = []
-    submodules: set[str] = set()
-    own_rules = False
-    if top := git.top_of(directory):
+class Rules:
+    """Names are relative to the directory. `tracked` and `untracked` include their parents' names."""
+
+    def __init__(self, directory: Path, scratch: Path, progress: Progress, alone: bool = False) -> None:
+        """With `alone`, the directory is taken to be in no repository."""
+        self.directory = directory
+        self.entries: list[index.Tracked] | None = None  # of the index; None outside a repository
+        self._excludes = scratch / "excludes"
+        self._location: dict[str, str] = {}
+
+        # Through an empty repository, git reads a directory that belongs to none.
+        git(scratch, "init", "--quiet", "--bare", "--template=")
         try:
-            tracked, submodules = _tracked(directory)
-            # A directory that its repository ignores as a whole was still asked for.
-            own_rules = top == directory or not git.ignored(top, [os.path.relpath(directory, top)], {})
-        except git.GitError as error:
-            note = f"{directory} is copied by its .gitignore files alone, without its tags: {error.message}"
-            downloads.progress.note(note)
-    if not git.is_installed():
-        return Index(set(), _with_parents(_unignored_without_git(directory)), set(), None)
+            is_governed = not alone and self._join_repository()
+        except GitError as error:
+            progress.note(f"{directory} is copied without its repository: {error.message}")
+            is_governed = False
+        if not is_governed:
+            self._location = {"GIT_DIR": str(scratch), "GIT_WORK_TREE": str(directory)}
+            self._write_excludes(scratch)
 
-    location = {}
-    if not own_rules:
-        git.git(scratch, "init", "--quiet", "--bare", "--template=")
-        location = {"GIT_DIR": str(scratch), "GIT_WORK_TREE": str(directory)}
-    others = git.git(directory, "ls-files", "-z", "--others", "--exclude-standard", variables=location)
-    return Index(_with_parents(tracked), _with_parents(others.split("\0")), submodules, location)
+        entries: list[index.Tracked] = self.entries or []
+        self.submodules = {entry.name for entry in entries if entry.mode == index.SUBMODULE}
+        self.tracked = _with_parents(entry.name for entry in entries)
+        self.untracked = _with_parents(self._ask("ls-files", "-z", "--others", "--exclude-standard"))
+
+    def unignored(self, names: Collection[str]) -> set[str]:
+        """For empty directories, which git does not list."""
+        ignored = {name for name, pattern in self._patterns(names).items() if not pattern.startswith("!")}
+        return set(names) - ignored
+
+    def asked_for(self, names: Collection[str]) -> set[str]:
+        """Those that a `!` rule names. A catch-all, such as `!*/` or `!*.*`, names nothing."""
+        asked = set()
+        for name, pattern in self._patterns(names).items():
+            if pattern.startswith("!") and pattern.strip("!*./"):
+                asked.add(name)
+        return asked
+
+    def _join_repository(self) -> bool:
+        """Whether a repository's rules apply. A directory that they ignore as a whole was still asked for."""
+        top = top_of(self.directory)
+        if top is None:
+            return False
+        self._write_excludes(top)
+        entries = index.read(self.directory)
+        is_governed = top == self.directory or bool(self.unignored([f"../{self.directory.name}"]))
+        if is_governed or entries:
+            self.entries = entries
+        return is_governed
+
+    def _write_excludes(self, repository: Path) -> None:
+        """git reads this file last, and a later line in it overrides an earlier one."""
+        self._excludes.write_bytes(products.PATTERNS.read_bytes() + global_patterns(repository))
+
+    def _patterns(self, names: Collection[str]) -> dict[str, str]:
+        """The pattern that decides each name, if one does."""
+        if not names:
+            return {}
+        paths = "".join(f"./{name}\0" for name in names)  # so that a leading colon is no pathspec magic
+        fields = self._ask("check-ignore", "--stdin", "-z", "--no-index", "--verbose", stdin=paths)
+        return {path[2:]: pattern for pattern, path in zip(fields[2::4], fields[3::4], strict=True)}
+
+    def _ask(self, *arguments: str, stdin: str = "") -> list[str]:
+        answer = git(
+            self.directory,
+            *arguments,
+            settings={"core.excludesFile": str(self._excludes)},
+            variables=self._location,
+            stdin=stdin,
+            successes=(0, 1),
+        )
+        return answer.split("\0")[:-1]
 
 
-def _tracked(directory: Path) -> tuple[list[str], set[str]]:
-    """All names in the index, and those of submodules."""
-    names, submodules = [], set()
-    for line in git.git(directory, "ls-files", "-z", "--stage").split("\0"):
-        names.append(line.partition("\t")[2])
-        if line.startswith("160000"):
-            submodules.add(names[-1])
-    return names, submodules
+def global_patterns(repository: Path) -> bytes:
+    """The user's global gitignore."""
+    default = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git/ignore")
+    path = git(repository, "config", "--path", f"--default={default}", "--get", "core.excludesFile")
+    return patterns_in(repository / path.removesuffix("\n"))
+
+
+def patterns_in(path: Path) -> bytes:
+    """Without comments, and in whole lines."""
+    lines = []
+    with suppress(OSError):
+        lines = path.read_bytes().removeprefix(codecs.BOM_UTF8).splitlines()
+    return b"".join(line + b"\n" for line in lines if not line.startswith(b"#"))
 
 
 def _with_parents(names: Iterable[str]) -> set[str]:
@@ -70,28 +108,3 @@ def _with_parents(names: Iterable[str]) -> set[str]:
             found.add(name)
             name = name.rpartition("/")[0]
     return found
-
-
-def _unignored_without_git(
-    root: Path, prefix: str = "", rules: tuple[tuple[str, GitIgnoreSpec], ...] = ()
-) -> Iterator[str]:
-    """Close to git's answer: pathspec differs on some negated patterns. The innermost rules come first."""
-    rules = ((prefix, _gitignore(root / prefix / ".gitignore")), *rules)
-    for child in (root / prefix).iterdir():
-        is_directory = child.is_dir() and not child.is_symlink()
-        name = prefix + child.name + ("/" if is_directory else "")
-        verdicts = (spec.check_file(name.removeprefix(base)).include for base, spec in rules)
-        ignored = next((verdict for verdict in verdicts if verdict is not None), False)
-        if ignored or child.name == ".git":
-            continue
-        yield name
-        if is_directory:
-            yield from _unignored_without_git(root, name, rules)
-
-
-def _gitignore(path: Path) -> GitIgnoreSpec:
-    spec = GitIgnoreSpec([])
-    for line in path.read_text("utf-8-sig", "replace").splitlines() if path.is_file() else []:
-        with suppress(ValueError, re.error):  # git passes over a malformed line
-            spec += GitIgnoreSpec.from_lines([line])
-    return spec

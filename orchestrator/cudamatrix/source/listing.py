@@ -4,24 +4,28 @@ import hashlib
 import os
 import stat
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from cudamatrix.digest import digest
-from cudamatrix.fetch.cache import DownloadCache, fingerprint, settled, sha256_of
+from cudamatrix.fetch.cache import DownloadCache, sha256_of
 from cudamatrix.model.errors import InfrastructureError
-from cudamatrix.source.store import HASH_LENGTH, Copies
+from cudamatrix.source import dates
+from cudamatrix.source.store import HASH_LENGTH, Copies, Memo
 from cudamatrix.tarball import Entry
+
+# git's own modes. Of a file's only the executable bit counts: the rest follows the machine's umask.
+FILE, PROGRAM, LINK, DIRECTORY = 0o100644, 0o100755, 0o120000, 0o40000
 
 
 class Member(NamedTuple):
     name: str
-    mode: int
-    content: str  # a file's hash, a link's target, or nothing for an empty directory
+    mode: int  # FILE, PROGRAM, LINK or DIRECTORY
+    content: str = ""  # a file's hash, a link's target, or nothing for an empty directory
     size: int = 0
+    date: int = dates.TRACKED
 
 
 @dataclass(frozen=True)
@@ -29,34 +33,64 @@ class Listing:
     root: Path
     members: tuple[Member, ...]  # sorted by name
     copies: Path | None = None  # holds each file under its hash; None when `root` is in the cache itself
+    generated: Mapping[str, Path | bytes] = field(default_factory=dict)  # by name, what `root` does not hold
 
     def digest(self) -> str:
-        """Of the modes only the executable bit counts: the rest follows the machine's umask."""
+        """Of names and content, without dates."""
         total = hashlib.sha256()
         for member in self.members:
             kind = stat.S_IFMT(member.mode) | member.mode & stat.S_IXUSR
             total.update(os.fsencode(f"{member.name}\0{kind}\0{member.content}\0"))
         return total.hexdigest()
 
-    def find(self, name: str) -> Member | None:
-        position = bisect_left(self.members, (name,))
-        found = self.members[position : position + 1]
-        return found[0] if found and found[0].name == name else None
-
-    def entries(self) -> Iterator[Entry]:
-        """All have one time, since the digest holds none and a cached result must not depend on any."""
+    def manifest(self) -> dict[str, str]:
+        """With the directories that hold the members."""
+        manifest = {}
         made = {""}
         for member in self.members:
-            yield from _parents(member.name, made)
-            if stat.S_ISLNK(member.mode):
-                yield Entry(member.name, link=member.content)
-            else:
-                content = self.path_of(member) if stat.S_ISREG(member.mode) else None
-                yield Entry(member.name, content, mode=member.mode & 0o777)
+            for parent in _parents(member.name, made):
+                manifest[parent.name] = f"{DIRECTORY:o} {dates.TRACKED} "
+            manifest[member.name] = f"{member.mode:o} {member.date} {member.content}"
+        return manifest
 
-    def path_of(self, file: Member) -> Path:
-        """Where its bytes are. A damaged copy is removed, so that the next run makes it again."""
-        path = self.copies / file.content if self.copies else self.root / file.name
+    def find(self, name: str) -> Member | None:
+        found = self._first_from(name)
+        return found if found and found.name == name else None
+
+    def has_directory(self, name: str) -> bool:
+        if member := self.find(name):
+            return member.mode == DIRECTORY
+        inside = self._first_from(f"{name}/")
+        return name == "." or bool(inside and inside.name.startswith(f"{name}/"))
+
+    def dated(self, date_of: Callable[[str], int]) -> "Listing":
+        """A directory keeps the common date."""
+        members = []
+        for member in self.members:
+            date = member.date if member.mode == DIRECTORY else date_of(member.name)
+            members.append(member if date == member.date else Member(*member[:-1], date))
+        return replace(self, members=tuple(members))
+
+    def entries(self, names: Collection[str] | None = None) -> Iterator[Entry]:
+        """All, or those of `names`, each after the directories that hold it."""
+        members = self.members if names is None else self._named(names)
+        made = {""}
+        for member in members:
+            yield from _parents(member.name, made)
+            if member.mode == LINK:
+                yield Entry(member.name, link=member.content, mtime=member.date)
+            elif member.mode != DIRECTORY:
+                yield Entry(member.name, self.content_of(member), mode=member.mode & 0o777, mtime=member.date)
+            else:
+                made.add(member.name)
+                yield Entry(member.name)
+
+    def content_of(self, file: Member) -> Path | bytes:
+        """A damaged copy is removed, so that the next run makes it again."""
+        place = self.generated.get(file.name)
+        if isinstance(place, bytes):
+            return place
+        path = place or (self.copies / file.content if self.copies else self.root / file.name)
         with suppress(OSError):
             if sha256_of(path).startswith(file.content):
                 return path
@@ -65,36 +99,46 @@ class Listing:
             f"the cache's copy of {file.name} is damaged or gone", "Run the command again."
         )
 
+    def _named(self, names: Collection[str]) -> Iterator[Member]:
+        for name in sorted(names):
+            if member := self.find(name):
+                yield member
+            elif self.has_directory(name):
+                yield Member(name, DIRECTORY)
+
+    def _first_from(self, name: str) -> Member | None:
+        position = bisect_left(self.members, (name,))
+        return self.members[position] if position < len(self.members) else None
+
 
 def scan(root: Path, names: Iterable[str], downloads: DownloadCache, copies: Copies | None = None) -> Listing:
     """Reads only the files that were touched since the last scan, and adds those to `copies`."""
-    memo = downloads.directory / "hashes" / f"{digest('listing', copies.directory if copies else root)}.json"
-    known: dict[str, str] = downloads.read(memo) or {}
-    learnt = {}
+    memo = Memo(downloads, "listing", copies.directory if copies else root)
 
     def hash_of(path: str, status: os.stat_result) -> str:
-        mark = fingerprint(status) if settled(status) else ""
-        content = known.get(mark) or sha256_of(path)[:HASH_LENGTH]
-        if copies:
-            content = copies.keep(path, content)
-        if mark:
-            learnt[mark] = content
-        return content
+        content = memo.answer(path, status, _hash)
+        return copies.keep(path, content) if copies else content
 
     members = []
     for name in sorted(names):
         with suppress(FileNotFoundError):  # such as an editor's temporary file
             members.append(_member(name, f"{root}/{name}", hash_of))
-    if learnt != known:
-        downloads.write(memo, learnt)
+    memo.save()
     return Listing(root, tuple(members), copies.directory if copies else None)
+
+
+def _hash(path: str) -> str:
+    return sha256_of(path)[:HASH_LENGTH]
 
 
 def _member(name: str, path: str, hash_of: Callable[[str, os.stat_result], str]) -> Member:
     status = os.lstat(path)
     if stat.S_ISREG(status.st_mode):
-        return Member(name, status.st_mode, hash_of(path, status), status.st_size)
-    return Member(name, status.st_mode, os.readlink(path) if stat.S_ISLNK(status.st_mode) else "")
+        mode = PROGRAM if status.st_mode & stat.S_IXUSR else FILE
+        return Member(name, mode, hash_of(path, status), status.st_size)
+    if stat.S_ISLNK(status.st_mode):
+        return Member(name, LINK, os.readlink(path))
+    return Member(name, DIRECTORY)
 
 
 def _parents(name: str, made: set[str]) -> Iterator[Entry]:

@@ -1,6 +1,6 @@
 """What a build with `from` starts with: another cell's artifacts, or a published wheel."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from cudamatrix.tarball import Entry
 class Prebuilt:
     """Offers what a Snapshot does."""
 
-    history: tuple[str, ...] = ()
+    untracked: Collection[str] = ()
     is_large = False  # a wheel is a few files
 
     def __init__(self, files: Mapping[str, Path], workdir: str, producer: Result | None = None) -> None:
@@ -25,6 +25,10 @@ class Prebuilt:
     def cache_key(self) -> str:
         contents = [(name, self._mode(path), sha256_of(path)) for name, path in self.files.items()]
         return digest(self._workdir, contents)
+
+    @property
+    def files_key(self) -> str:
+        return self.cache_key
 
     @property
     def size(self) -> int:

@@ -19,6 +19,7 @@ from cudamatrix.fetch.http import Remote
 from cudamatrix.fetch.redaction import redacted
 from cudamatrix.model.errors import DISK_FULL, InputError
 from cudamatrix.output import inside
+from cudamatrix.source import dates
 from cudamatrix.source.kept import kept
 from cudamatrix.source.listing import Listing
 
@@ -29,9 +30,9 @@ _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOF
 def unpacked(sdist: str, base: Path, downloads: DownloadCache) -> Listing:
     """`base` is what a path is relative to."""
     archive = _archive(sdist, base, downloads)
-    key = ("sdist", downloads.checksum(archive))
-    tree, _ = kept(downloads, key, lambda directory: (_unpack(archive, directory), None))
-    return tree
+    key = ("dated sdist", downloads.checksum(archive))
+    tree, archived = kept(downloads, key, lambda directory: _unpack(archive, directory))
+    return tree.dated(lambda name: dates.of_archived(archived.get(name, dates.TRACKED)))
 
 
 def _archive(sdist: str, base: Path, downloads: DownloadCache) -> Path:
@@ -73,20 +74,25 @@ def _best(requirement: Requirement) -> index.Distribution:
     raise InputError(f"the package index has no sdist of {requirement}", advice)
 
 
-def _unpack(archive: Path, directory: Path) -> Path:
+def _unpack(archive: Path, directory: Path) -> tuple[Path, dict[str, int]]:
+    """The top directory, and the dates of the files in it. As with pip, those of a zip file are lost."""
+    archived = {}
     try:
-        extract = _unzip if archive.suffix == ".zip" else _untar
-        extract(archive, directory)
+        if archive.suffix == ".zip":
+            _unzip(archive, directory)
+        else:
+            archived = _untar(archive, directory)
     except (*_DAMAGE, OSError) as error:
         if isinstance(error, OSError) and error.errno in DISK_FULL:
             raise
         reason = ascii(str(error).partition("\n")[0])[1:-1]
         raise InputError(f"cannot unpack {archive}: {reason}", "It is damaged, unsafe or no sdist.") from None
     tops = list(directory.iterdir())
-    return tops[0] if len(tops) == 1 and tops[0].is_dir() and not tops[0].is_symlink() else directory
+    top = tops[0] if len(tops) == 1 and tops[0].is_dir() and not tops[0].is_symlink() else directory
+    return top, {Path(os.path.relpath(directory / name, top)).as_posix(): archived[name] for name in archived}
 
 
-def _untar(archive: Path, directory: Path) -> None:
+def _untar(archive: Path, directory: Path) -> dict[str, int]:
     """Not with `extractall`, which is safe only with a filter that older Pythons lack."""
     with tarfile.open(archive) as tar:
         members = [member for member in tar if not member.isdev()]
@@ -95,6 +101,7 @@ def _untar(archive: Path, directory: Path) -> None:
         for member in sorted(members, key=tarfile.TarInfo.issym):
             if os.path.normpath(member.name) != ".":
                 _extract(tar, member, directory)
+    return {member.name: int(member.mtime) for member in members}
 
 
 def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, directory: Path) -> None:

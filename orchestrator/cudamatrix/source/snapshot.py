@@ -1,29 +1,24 @@
-"""A build's source at one moment: the digest that results are cached under, and the files to send."""
+"""A build's source at one moment: the keys that results are cached under, and the files to send."""
 
+import hashlib
 import os
 import posixpath
-import re
-import stat
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-
-from pathspec import GitIgnoreSpec
 
 from cudamatrix.digest import digest
 from cudamatrix.fetch.cache import DownloadCache
 from cudamatrix.model.errors import InputError
 from cudamatrix.model.matrix import Build, GitSource, Matrix, SdistSource
-from cudamatrix.source import directory, git, omissions, products, redirects
+from cudamatrix.source import dates, directory, gitdir, omissions, redirects
 from cudamatrix.source.checkout import checkout
-from cudamatrix.source.git import Described
-from cudamatrix.source.listing import Listing
+from cudamatrix.source.listing import DIRECTORY, FILE, LINK, PROGRAM, Listing
+from cudamatrix.source.repository import Repository
 from cudamatrix.source.sdist import unpacked
+from cudamatrix.source.selection import Selection
 from cudamatrix.tarball import Entry
 
-_VERSIONED_BY_GIT = re.compile(
-    rb"setuptools[-_.]scm|hatch[-_]vcs|use_scm_version|versioneer|versioningit", re.I
-)
 _MANY_FILES, _MANY_BYTES = 2000, 200 * 10**6
 _MOST_LINKS = 40  # in one chain, as Linux has it
 
@@ -32,29 +27,12 @@ _MOST_LINKS = 40  # in one chain, as Linux has it
 class Snapshot:
     """Nothing in it changes when the source is edited later."""
 
-    digest: str  # of the files, and of a repository's history where a version is made from that
-    repositories: Mapping[str, Described]  # what each must say of itself in a cell; "." is the top one
-    omitted: Mapping[str, str]  # what was left out and could explain a failure, with a sentence for each
+    digest: str  # of the files' names and content, and a git ref's commit: the same on any machine
+    files_key: str  # of all that a cell can see without reading a file dated `dates.HISTORY`
+    cache_key: str  # of all that a cell can see
+    untracked: Collection[str]  # regular files
+    omitted: Mapping[str, omissions.Omission]  # what was left out and could explain a failure
     _tree: Listing = field(repr=False)
-
-    @property
-    def cache_key(self) -> str:
-        """A commit that changes no file changes no key, unless the project's version counts commits."""
-        return digest(self.digest, {path: described.tag for path, described in self.repositories.items()})
-
-    @property
-    def described(self) -> Described | None:
-        return self.repositories.get(".")
-
-    @property
-    def history(self) -> tuple[str, ...]:
-        """The arguments of source.sh; none when a cell gets no repository."""
-        arguments: list[str] = []
-        for path in sorted(self.repositories, key=lambda path: (path == ".", -path.count("/"), path)):
-            described = self.repositories[path]
-            state = "dirty" if described.dirty else "clean"
-            arguments += [described.tag or "", str(described.distance), state, path]
-        return tuple(arguments)
 
     @property
     def size(self) -> int:
@@ -65,12 +43,23 @@ class Snapshot:
         """Whether a copy for each cell takes longer than mounting it copy-on-write."""
         return len(self._tree.members) >= _MANY_FILES or self.size >= _MANY_BYTES
 
-    def entries(self) -> Iterator[Entry]:
-        """Parents come first."""
-        return self._tree.entries()
+    def manifest(self) -> dict[str, str]:
+        """For each file, link and directory, a string that changes with its content, kind, mode or date."""
+        return self._tree.manifest()
+
+    def entries(self, names: Collection[str] | None = None) -> Iterator[Entry]:
+        """All, or those of `names`, each after the directories that hold it."""
+        return self._tree.entries(names)
 
     def read(self, name: str) -> bytes | None:
-        return _read(self._tree, name)
+        member = self._tree.find(posixpath.normpath(name))
+        for _ in range(_MOST_LINKS):
+            if member and member.mode == LINK:
+                member = self._tree.find(omissions.link_destination(member.name, member.content))
+        if member is None or member.mode in (LINK, DIRECTORY):
+            return None
+        content = self._tree.content_of(member)
+        return content if isinstance(content, bytes) else content.read_bytes()
 
     def explain(self, log: str) -> list[str]:
         """The sentences of `omitted` whose file a failure's log names."""
@@ -79,8 +68,8 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class _Source:
-    tree: Listing
-    repositories: Mapping[str, Described] = field(default_factory=dict)
+    files: Listing
+    repositories: Sequence[Repository] = ()
     commit: str | None = None  # of a git ref
     dropped_binaries: Sequence[str] = ()
     empty_submodules: Sequence[str] = ()
@@ -92,38 +81,29 @@ def snapshot(build: Build, matrix: Matrix, downloads: DownloadCache, leave_out: 
         return InputError(f"{matrix.path}: build.{name}.{key}: {message}", advice)
 
     try:
-        wanted = GitIgnoreSpec.from_lines(build.files).match_file if build.files else lambda name: True
+        selection = Selection(build.files)
     except ValueError as error:
         raise mistake("files", str(error), "Write them as in .gitignore.") from None
     try:
-        source = _take(build, matrix, downloads, leave_out, wanted)
+        source = _take(build, matrix, downloads, leave_out, selection)
     except InputError as error:
         raise mistake("source", error.message, error.advice) from None
-    tree = source.tree
-    if build.files and not tree.members:
+    files = source.files
+    if build.files and not files.members:
         advice = "The patterns are relative to `source`, and written as in .gitignore."
         raise mistake("files", "nothing in the source matches", advice)
-    workdir = os.path.relpath(os.path.realpath(tree.root / build.workdir), os.path.realpath(tree.root))
-    if not _has_directory(tree, workdir):
+    workdir = os.path.relpath(os.path.realpath(files.root / build.workdir), os.path.realpath(files.root))
+    if not files.has_directory(workdir):
         advice = "It is relative to `source`, and must not be left out by .gitignore or `files`."
         raise mistake("workdir", f"the source has no directory {build.workdir!r}", advice)
-
-    repositories = {path: each for path, each in source.repositories.items() if _has_directory(tree, path)}
-    versions = {path: each for path, each in repositories.items() if _is_versioned(tree, path, workdir)}
-    links = {member.name: member.content for member in tree.members if stat.S_ISLNK(member.mode)}
-    omitted = omissions.describe(links, filter(wanted, source.dropped_binaries), source.empty_submodules)
-    return Snapshot(digest(tree.digest(), source.commit, versions), repositories, omitted, tree)
+    return _with_git(source, selection, downloads)
 
 
 def _take(
-    build: Build,
-    matrix: Matrix,
-    downloads: DownloadCache,
-    leave_out: Sequence[Path],
-    wanted: Callable[[str], bool],
+    build: Build, matrix: Matrix, downloads: DownloadCache, leave_out: Sequence[Path], selection: Selection
 ) -> _Source:
-    def narrowed(tree: Listing) -> Listing:
-        return replace(tree, members=tuple(member for member in tree.members if wanted(member.name)))
+    def narrowed(files: Listing) -> Listing:
+        return replace(files, members=tuple(each for each in files.members if selection.matches(each.name)))
 
     if isinstance(build.source, SdistSource):
         return _Source(narrowed(unpacked(build.source.sdist, matrix.directory, downloads)))
@@ -132,40 +112,34 @@ def _take(
         return _Source(narrowed(cloned.tree), cloned.repositories, cloned.commit)
 
     root = Path(os.path.realpath(matrix.directory / os.path.expanduser(build.source)))
-    left_out = {os.path.realpath(path) for path in (matrix.path, downloads.directory, *leave_out)}
-    left_out |= redirects.log_files()
-    tree, found = directory.copy(root, wanted, build.files, left_out, downloads)
-    tops = {path: root / path for path in found.repositories if (root / path / ".git").exists()}
-    # A part of a repository is given one of its own only if its version needs that.
-    top = git.top_of(root)
-    if top and (top == root or _is_versioned(tree, ".", build.workdir)):
-        tops["."] = top
-    repositories = {}
-    for path, top in tops.items():
-        if described := directory.describe(top, root, wanted, left_out):
-            repositories[path] = described
-    return _Source(tree, repositories, None, found.dropped_binaries, found.empty_submodules)
+    selection.leave_out([matrix.path, downloads.directory, *leave_out, *redirects.log_files()], root)
+    files, found = directory.copy(root, selection, downloads)
+    return _Source(files, found.repositories, None, found.dropped_binaries, found.empty_submodules)
 
 
-def _read(tree: Listing, name: str) -> bytes | None:
-    member = tree.find(posixpath.normpath(name))
-    for _ in range(_MOST_LINKS):
-        if member and stat.S_ISLNK(member.mode):
-            member = tree.find(omissions.link_destination(member.name, member.content))
-    return tree.path_of(member).read_bytes() if member and stat.S_ISREG(member.mode) else None
+def _with_git(source: _Source, selection: Selection, downloads: DownloadCache) -> Snapshot:
+    files = source.files
+    repositories = []
+    for repository in source.repositories:
+        name = repository.base[:-1] or "."
+        if files.has_directory(name) or selection.matches(name):
+            repositories.append(repository)
+    tree = gitdir.added_to(files, repositories, selection, downloads)
+
+    contents = files.digest()
+    file_dates = hashlib.sha256(repr([member.date for member in files.members]).encode()).hexdigest()
+    own_files = sorted(selection.own.intersection(tree.generated))
+    files_key = digest(contents, file_dates, sorted(each.base for each in repositories), own_files)
+    cache_key = digest(files_key, [tree.find(name) for name in sorted(tree.generated)])
+    regular = (member for member in files.members if member.mode in (FILE, PROGRAM))
+    untracked = frozenset(member.name for member in regular if member.date in dates.WATCHED)
+    omitted = _omitted(source, selection)
+    return Snapshot(digest(contents, source.commit), files_key, cache_key, untracked, omitted, tree)
 
 
-def _is_versioned(tree: Listing, *directories: str) -> bool:
-    """Whether a Python project in one of these directories takes its version from git."""
-    for parent in directories:
-        for name in products.PROJECT_FILES:
-            if _VERSIONED_BY_GIT.search(_read(tree, f"{parent}/{name}") or b""):
-                return True
-    return False
-
-
-def _has_directory(tree: Listing, name: str) -> bool:
-    if member := tree.find(name):
-        return stat.S_ISDIR(member.mode)
-    prefix = f"{name}/"
-    return name == "." or any(member.name.startswith(prefix) for member in tree.members)
+def _omitted(source: _Source, selection: Selection) -> dict[str, omissions.Omission]:
+    members = source.files.members
+    links = {member.name: member.content for member in members if member.mode == LINK}
+    dropped = list(filter(selection.matches, source.dropped_binaries))
+    prebuilt = omissions.without_sources(dropped, (member.name for member in members))
+    return omissions.describe(links, prebuilt, source.empty_submodules)

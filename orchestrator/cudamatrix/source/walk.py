@@ -1,14 +1,19 @@
 """Lists the files, links and empty directories that belong to a source. It follows no link."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
 from cudamatrix.fetch.cache import DownloadCache
-from cudamatrix.output import DEFAULT_NAME, MARKER
-from cudamatrix.source import ignores, products
+from cudamatrix.output import is_generated
+from cudamatrix.source import omissions, products
+from cudamatrix.source.ignores import Rules
+from cudamatrix.source.repository import Repository
+from cudamatrix.source.selection import Selection
+from cudamatrix.source.store import Memo
 
 _GLANCE = 20  # directories looked at within one that git does not list, which may be huge
 
@@ -25,78 +30,117 @@ def everything(root: Path, prefix: str = "") -> Iterator[str]:
             yield prefix + name
 
 
-class WorkingTree:
-    """A directory in which someone works: what git tracks, and what else is neither ignored nor built."""
+@dataclass
+class _Doubts:
+    """What git is asked about once a repository has been walked."""
 
-    def __init__(self, root: Path, leave_out: Collection[str], downloads: DownloadCache) -> None:
+    empty: list[str] = field(default_factory=list)  # directories, which it may ignore
+    compiled: list[str] = field(default_factory=list)  # files, which a `!` rule may ask for
+
+
+class WorkingTree:
+    """A directory in which someone works: what git tracks, and what else is not ignored."""
+
+    def __init__(self, root: Path, selection: Selection, downloads: DownloadCache) -> None:
         self.names: list[str] = []
-        self.repositories: list[str] = []  # submodules, and other repositories below the root
+        self.untracked: set[str] = set()
+        self.repositories: list[Repository] = []  # the root's, its submodules and other clones below it
         self.empty_submodules: list[str] = []
         self.dropped_binaries: list[str] = []
         self._root = root
-        self._leave_out = leave_out
+        self._selection = selection
         self._downloads = downloads
+        recogniser = Path(products.__file__).read_bytes()
+        self._compiled = Memo(downloads, recogniser, root, selection.patterns)
         self._add_repository("")
+        self._compiled.save()
 
-    def _add_repository(self, base: str) -> None:
+    def _add_repository(self, base: str, alone: bool = False) -> None:
         """`base` is relative to the root. Like every prefix here, it is empty or ends in a slash."""
-        top = self._root / base
         with self._downloads.scratch() as scratch:
-            index = ignores.read(top, scratch, self._downloads)
-            empty = list(self._add_directory(index, base, "", tracked_only=False))
-            self.names += [base + name for name in index.unignored(top, empty)]
+            rules = Rules(self._root / base, scratch, self._downloads.progress, alone)
+            if rules.entries is not None:
+                self.repositories.append(Repository(rules.directory, base, rules.entries))
+            doubts = _Doubts()
+            self._add_directory(rules, base, "", doubts, tracked_only=False)
+            asked_for = rules.asked_for(doubts.compiled)
+            for name in asked_for | rules.unignored(doubts.empty):
+                self._add_untracked(base + name)
+            self.dropped_binaries += [base + name for name in doubts.compiled if name not in asked_for]
 
     def _add_directory(
-        self, index: ignores.Index, base: str, prefix: str, tracked_only: bool
-    ) -> Iterator[str]:
-        """Yields the empty directories, of which git has yet to say whether it ignores them."""
-        directory = self._root / base / prefix
-        children = _children(directory)
-        if prefix:
-            is_tracked = prefix[:-1] in index.tracked
-            if is_tracked:  # `--out` used to mark any directory that it was given
-                children.pop(MARKER, None)
-            tracked_only = tracked_only or products.is_product_directory(directory, children)
-            if tracked_only and not is_tracked:
-                return
-            if not children:
-                yield prefix[:-1]
+        self, rules: Rules, base: str, prefix: str, doubts: _Doubts, tracked_only: bool
+    ) -> None:
+        children = _children(rules.directory / prefix)
+        if prefix and not children:
+            doubts.empty.append(prefix[:-1])
+        if prefix and not tracked_only and is_generated(children):
+            tracked_only = not rules.asked_for([prefix[:-1]])
 
         for child in children.values():
             name = prefix + child.name
-            if child.path in self._leave_out or child.name == DEFAULT_NAME:
+            if base + name in self._selection.own:
                 continue
-            is_new = not tracked_only and name in index.untracked
+            is_tracked = name in rules.tracked
+            if tracked_only and not is_tracked:
+                continue
             if not child.is_dir(follow_symlinks=False):
-                if name in index.tracked or (is_new and not products.is_product_file(child)):
-                    self.names.append(base + name)
-                elif products.is_linkable(child.name):
-                    self.dropped_binaries.append(base + name)
-            elif not (is_new or name in index.tracked):
-                if not tracked_only:
-                    yield from self._glance_at(base, name)
-            elif name in index.submodules and not _children(child.path):
-                self.names.append(base + name)
-                self.empty_submodules.append(base + name)
-            elif name in index.submodules or os.path.exists(f"{child.path}/.git"):
-                self.repositories.append(base + name)
+                self._add_file(rules, base, name, child, doubts)
+            elif not (is_tracked or name in rules.untracked):
+                self._glance_at(base, name, doubts)
+            elif os.path.exists(f"{child.path}/.git"):
                 self._add_repository(f"{base}{name}/")
+            elif name in rules.submodules:
+                self._add_unpopulated(base + name)
             else:
-                yield from self._add_directory(index, base, f"{name}/", tracked_only)
+                self._add_directory(rules, base, f"{name}/", doubts, tracked_only)
 
-    def _glance_at(self, base: str, name: str) -> Iterator[str]:
+    def _add_file(self, rules: Rules, base: str, name: str, file: os.DirEntry[str], doubts: _Doubts) -> None:
+        if not self._selection.matches(base + name):
+            return
+        if name in rules.tracked:
+            self.names.append(base + name)
+        elif name not in rules.untracked:
+            if omissions.may_be_prebuilt(name):
+                self.dropped_binaries.append(base + name)
+        elif self._is_compiled(file):
+            doubts.compiled.append(name)
+        else:
+            self._add_untracked(base + name)
+
+    def _add_untracked(self, name: str) -> None:
+        if self._selection.matches(name):
+            self.names.append(name)
+            self.untracked.add(name)
+
+    def _add_unpopulated(self, submodule: str) -> None:
+        """One with no repository: it is empty, or someone has copied its files there."""
+        if _children(self._root / submodule):
+            self._add_repository(f"{submodule}/", alone=True)
+        elif self._selection.matches(submodule):
+            self.names.append(submodule)
+            self.empty_submodules.append(submodule)
+
+    def _is_compiled(self, file: os.DirEntry[str]) -> bool:
+        with suppress(FileNotFoundError):
+            return not file.is_symlink() and bool(
+                self._compiled.answer(file.path, file.stat(), products.kind_of)
+            )
+        return False
+
+    def _glance_at(self, base: str, name: str, doubts: _Doubts) -> None:
         """A directory with no file to copy may still hold empty directories, or an ignored library."""
         top = self._root / base
         for parent, directories, files in islice(os.walk(top / name), _GLANCE):
             relative = Path(parent).relative_to(top).as_posix()
-            if parent in self._leave_out or products.is_product_directory(Path(parent), directories + files):
+            if base + relative in self._selection.own or is_generated(directories + files):
                 directories.clear()
             elif directories or files:
-                for file in filter(products.is_linkable, files):
+                for file in filter(omissions.may_be_prebuilt, files):
                     self.dropped_binaries.append(f"{base}{relative}/{file}")
                 directories[:] = sorted(set(directories) - {".git"})
             else:
-                yield relative
+                doubts.empty.append(relative)
 
 
 def _children(directory: Path | str) -> dict[str, os.DirEntry[str]]:

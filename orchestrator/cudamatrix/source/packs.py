@@ -1,0 +1,140 @@
+"""A repository's objects as packs for a cell: all of its commits and tags, and the files of one commit."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cudamatrix.digest import digest
+from cudamatrix.fetch.cache import DownloadCache
+from cudamatrix.source import index, store
+from cudamatrix.source.git import git
+from cudamatrix.source.repository import Repository
+
+# Without deltas, and compressed anew, the same objects give the same bytes however they are stored.
+_REPRODUCIBLE = ("--window=0", "--no-reuse-object", "--threads=1", "--compression=1", "--index-version=2")
+_OBJECTS_IN_A_PACK = 1024  # on average
+
+
+class Pack(NamedTuple):
+    key: str  # of its objects
+    data: str  # the hashes of its .pack and its .idx
+    lookup: str
+
+
+class Group(NamedTuple):
+    """The packs that answer one question."""
+
+    packs: list[Pack]
+    tree: str = ""  # for a commit's files, the tree that holds them
+
+
+class Packer:
+    """Walks no commit and makes no pack that the last snapshot of the source had."""
+
+    def __init__(self, repository: Repository, copies: store.Copies, scratch: Path, record: Any) -> None:
+        self.directory = copies.directory
+        self.groups: dict[str, Group] = {}  # the next snapshot's `record`
+        self._repository = repository
+        self._copies = copies
+        self._scratch = scratch
+        self._last = {
+            key: Group([Pack(*pack) for pack in packs], tree) for key, (packs, tree) in record.items()
+        }
+        self._known = {pack.key: pack for group in self._last.values() for pack in group.packs}
+
+    def add_history(self, commits: Sequence[str], tags: Sequence[str]) -> None:
+        """Commits and tags, with no tree."""
+        self._add((commits, tags, self._repository.shallow), lambda: self._history(commits, tags))
+
+    def add_files(self, commit: str, keeps: Callable[[index.Tracked], bool], selection: object) -> str:
+        """Gives the tree of those files that `keeps` accepts. `selection` is what that was made from."""
+        question = (commit, selection, self._repository.promised)
+        return self._add(question, lambda: self._files(commit, keeps)).tree
+
+    def add_blobs(self, object_ids: Sequence[str]) -> None:
+        self._add(object_ids, lambda: Group(list(self._packs(object_ids))))
+
+    def _add(self, question: object, make: Callable[[], Group]) -> Group:
+        key = digest(question)
+        group = self._last.get(key)
+        if group is None or not all(map(self._is_kept, group.packs)):
+            group = make()
+        self.groups[key] = group
+        return group
+
+    def _is_kept(self, pack: Pack) -> bool:
+        return self._copies.use(pack.data) and self._copies.use(pack.lookup)
+
+    def _history(self, commits: Sequence[str], tags: Sequence[str]) -> Group:
+        starts = _lines([*commits, *tags])
+        ancestors = self._repository.git("rev-list", "--reverse", "--stdin", stdin=starts).split()
+        options = ("--objects", "--no-walk", "--filter=tree:0", "--missing=allow-any", "--no-object-names")
+        tagged = self._repository.git("rev-list", *options, "--stdin", stdin=starts).split()
+        annotations = sorted(set(tagged).difference(ancestors))
+        return Group([*self._packs(ancestors), *self._packs(annotations)])
+
+    def _files(self, commit: str, keeps: Callable[[index.Tracked], bool]) -> Group:
+        entries = index.read_tree(self._repository.directory, commit)
+        kept = list(filter(keeps, entries))
+        if self._repository.is_whole and len(kept) == len(entries):
+            tree = self._repository.tree_of(commit)
+        else:
+            tree = self._write_tree(kept)
+        directories = map(str.split, self._git("ls-tree", "-r", "-d", tree).splitlines())
+        subtrees = [object_id for _, kind, object_id, *_ in directories if kind == "tree"]
+        blobs = [entry.object_id for entry in kept if entry.mode != index.SUBMODULE]
+        return Group([*self._packs([tree, *subtrees]), *self._packs(blobs)], tree)
+
+    def _write_tree(self, entries: Iterable[index.Tracked]) -> str:
+        lines = "".join(f"{entry.mode:o} {entry.object_id}\t{entry.name}\0" for entry in entries)
+        self._git("read-tree", "--empty")
+        self._git("update-index", "-z", "--index-info", stdin=lines)
+        return self._git("write-tree", "--missing-ok").strip()
+
+    def _packs(self, object_ids: Sequence[str]) -> Iterator[Pack]:
+        """An object's own id says whether a pack ends with it, so a change leaves the other packs alone."""
+        if self._repository.promised:
+            found = self._git("cat-file", "--batch-check=%(objectname)", stdin=_lines(object_ids))
+            object_ids = [line for line in found.splitlines() if not line.endswith("missing")]
+        unique = list(dict.fromkeys(object_ids))
+        start = 0
+        for end, object_id in enumerate(unique, 1):
+            if int(object_id[-4:], 16) % _OBJECTS_IN_A_PACK == 0 or end == len(unique):
+                yield self._pack(unique[start:end])
+                start = end
+
+    def _pack(self, object_ids: list[str]) -> Pack:
+        key = digest(object_ids)
+        if key in self._known and self._is_kept(self._known[key]):
+            return self._known[key]
+        name = self._git("pack-objects", "--quiet", *_REPRODUCIBLE, "new", stdin=_lines(object_ids)).strip()
+        data, lookup = (self._workshop / f"new-{name}.{suffix}" for suffix in ("pack", "idx"))
+        return Pack(key, self._copies.move(data), self._copies.move(lookup))
+
+    @cached_property
+    def _workshop(self) -> Path:
+        """A repository that borrows the user's objects, so that nothing is written in the user's own."""
+        algorithm = f"--object-format={self._repository.algorithm}"
+        git(self._scratch, "init", "--quiet", "--bare", "--template=", algorithm)
+        (self._scratch / "objects/info/alternates").write_bytes(bytes(self._repository.common / "objects"))
+        return self._scratch
+
+    def _git(self, *arguments: str, stdin: str = "") -> str:
+        settings = {"pack.packSizeLimit": "0", "core.ignoreCase": "false", "core.quotePath": "true"}
+        return git(self._workshop, *arguments, settings=settings, variables={"GIT_DIR": "."}, stdin=stdin)
+
+
+@contextmanager
+def packer(repository: Repository, selection: object, downloads: DownloadCache) -> Iterator[Packer]:
+    key = ("packs", repository.directory, selection)
+    with store.copies(downloads, key) as copies, downloads.scratch() as scratch:
+        record = downloads.directory / "hashes" / f"{digest(key)}.json"
+        made = Packer(repository, copies, scratch, downloads.read(record) or {})
+        yield made
+        downloads.write(record, made.groups)
+
+
+def _lines(words: Iterable[str]) -> str:
+    return "".join(f"{word}\n" for word in words)
