@@ -52,6 +52,7 @@ def test_a_branch_a_tag_or_a_commit(tmp_path, project, address):
     assert len({each.digest for each in old + new}) == 2
     cells = [unpacked(each, tmp_path) for each in (old[0], new[0])]
     assert [git(cell, "describe", "--dirty") for cell in cells] == ["v1", git(project, "describe")]
+    assert git(cells[1], "log", "-1", "--format=%H", "--", "old") == first
     assert {entry.mtime for entry in new[0].entries(["old", "new"])} == {dates.TRACKED}
 
 

@@ -22,11 +22,13 @@ QUESTIONS = (
     "branch --show-current",
     "rev-list --count HEAD",
     "log -1 --format=fuller",
+    "log -1 --format=%H -- sub",
+    "show --no-patch --format=%ci",
     "tag",
     "ls-files --stage -v",
     "status --porcelain",
     "diff",
-    "diff --cached",
+    "diff --cached --no-renames",
     "archive HEAD",
     "submodule status --recursive",
 )
@@ -93,6 +95,7 @@ def library(tmp_path, project):
         "rm main.cu; chmod -x sub/a",
         "git rm -q --cached main.cu; git mv sub moved",
         "git update-index --assume-unchanged main.cu; git update-index --skip-worktree sub/a; echo x > main.cu",
+        "git mv main.cu renamed.cu; echo edit >> renamed.cu; git commit -qam Rename",
         "git checkout -q --detach",
         "git checkout -qb feature/x; git tag light; git tag -a -m Nested nested v1.0; git gc -q",
         "git checkout -qb other; git commit -q --allow-empty -m Other; git tag v2; git checkout -q main",
@@ -120,7 +123,9 @@ def test_each_state_of_a_repository(tmp_path, project, script):
 def test_each_kind_of_clone(tmp_path, project, option):
     git(project, "config", "uploadpack.allowFilter", "true")
     git(tmp_path, "clone", "-q", option, "project" if option == "--shared" else project.as_uri(), "clone")
-    assert_same(tmp_path, "clone", [question for question in QUESTIONS if "log" not in question])
+    # A treeless clone would have to fetch for these.
+    unanswered = ("log", "show") if "tree" in option else ()
+    assert_same(tmp_path, "clone", [each for each in QUESTIONS if not each.startswith(unanswered)])
 
 
 def test_a_sparse_partial_clone_that_is_widened(tmp_path, project):
@@ -178,11 +183,21 @@ def test_an_untracked_clone_is_no_submodule(tmp_path, project):
 
 def test_a_subdirectory(tmp_path, project):
     questions = ["diff-index --quiet HEAD", "describe --dirty", "rev-parse HEAD", "ls-files", "status -s"]
+    questions += ["log --format=%H -- .", "show --no-patch"]
     cell = assert_same(tmp_path, "project/sub", questions)
     git(cell, "archive", "-o", "all.tar", "HEAD")
     assert subprocess.check_output(["tar", "tf", cell / "all.tar"]).split() == [b"a", b"deep/", b"deep/b"]
     write(project, "sub/new", **{"sub/a": "edited"})
     assert_same(tmp_path, "project/sub", questions)
+
+
+def test_a_project_that_moved_into_a_subdirectory(tmp_path):
+    project = write(tmp_path / "project", "a")
+    commit(project)
+    (project / "sub").mkdir()
+    git(project, "mv", "a", "sub")
+    commit(project)
+    assert_same(tmp_path, "project/sub", ["describe --always --dirty", "ls-tree HEAD", "show --no-patch"])
 
 
 def test_which_directories_get_a_repository(tmp_path, project):
@@ -200,6 +215,7 @@ def test_what_is_outside_files_is_neither_sent_nor_missed(tmp_path, project):
     cell = unpacked(take(tmp_path, files=["sub/deep"]), tmp_path)
     git(cell, "diff-index", "--quiet", "HEAD")
     assert git(cell, "describe", "--dirty") == git(project, "describe")
+    assert git(cell, "show", "--no-patch") == git(project, "show", "--no-patch")
     assert git(cell, "ls-files") == git(cell, "ls-tree", "-r", "--name-only", "HEAD") == "sub/deep/b"
     assert set(git(project, "rev-parse", "HEAD:secret", ":main.cu").split()).isdisjoint(objects_in(cell))
 
@@ -284,7 +300,7 @@ def test_an_edit_and_a_commit_change_few_members(tmp_path, project, monkeypatch)
     write(project, **{"many/7": "edited"})
     assert changed() == {"many/7", ".git/index"}
     commit(project)
-    assert sum(name.endswith(".pack") for name in changed()) <= 7
+    assert sum(name.endswith(".pack") for name in changed()) <= 9
     assert_same(tmp_path)
 
 

@@ -102,9 +102,9 @@ def _resolve(url: str, ref: str, downloads: DownloadCache) -> str:
 def _clone(url: str, wanted: str, scratch: Path, *, local: bool) -> Path:
     work = scratch / "work"
     settings = _AS_COMMITTED | ({"protocol.file.allow": "always"} if local else {})
-    # Commits alone are enough for `git describe`, and the checkout fetches the one tree that it needs.
+    # A cell gets commits and trees, and only the files that the checkout fetches.
     options = ["--no-checkout", "--origin=origin"]
-    options += [] if local else ["--filter=tree:0"]
+    options += [] if local else ["--filter=blob:none"]
     git(scratch, "clone", *options, "--", url, str(work), settings=settings, online=True)
     if commit_of(work, wanted) is None:  # on no branch or tag, as the commit of a pull request is
         with suppress(GitError):

@@ -1,6 +1,6 @@
 """The `.git` directories of a snapshot, in which git answers as it does on the host.
 
-Each has the user's commits, tags, branch and index, and the files of HEAD. It has no older file, no other
+Each has the user's commits, tags, branch and index, and the files of HEAD. It has no older content, no other
 branch, and no remote, hook or stash.
 """
 
@@ -24,7 +24,9 @@ _SETTINGS = {
     # A cell's copy has the dates and sizes that the index gives, but inodes of its own.
     "core.checkstat": "minimal",
     "core.trustctime": "false",
-    # Repacking would look for the trees of older commits.
+    # Repacking, and the search for renames in `git show`, would read the files of older commits.
+    "diff.renames": "false",
+    "status.renames": "true",
     "gc.auto": "0",
     "maintenance.auto": "false",
     # For a build that commits or stashes a patch.
@@ -64,24 +66,28 @@ class _GitDirectory:
         )
         self._own_directories = tuple(f"{name}/" for name in self._own)
         # Without .gitmodules, a submodule in the index would stop `git submodule update`.
-        self._has_submodules = repository.is_whole and selection.matches(f"{self._base}.gitmodules")
+        self._has_submodules = not repository.prefix and selection.matches(f"{self._base}.gitmodules")
 
     def fill(self, packer: packs.Packer, recorded: str | None) -> None:
         """`recorded` is the commit that `git submodule update` would check out here."""
         repository = self._repository
-        commits: list[str] = []
+        selected = (self._base, self._own, [entry.name for entry in self.submodules if self._keeps(entry)])
+        commits = []
         if repository.head:
-            self._add_commit(packer, repository.head, commits)
+            packer.add_recent_trees(repository.head)
+            packer.add_files(repository.head, self._keeps, selected)
+            commits.append(repository.head)
         if recorded and recorded != repository.head:
             with suppress(GitError):  # the user has not fetched it
-                self._add_commit(packer, recorded, commits)
+                packer.add_files(recorded, self._keeps, selected)
+                commits.append(recorded)
                 # git would fetch a commit that no ref leads to.
                 self._add(".git/refs/recorded", f"{recorded}\n".encode(), dates.HISTORY)
         if commits or repository.tags:
             packer.add_history(commits, list(repository.tags.values()))
         self._add_index(packer)
         self._add_packs(packer)
-        self._add_refs()
+        self._add_refs(packer)
         self._add_settings()
 
     def _keeps(self, entry: Tracked) -> bool:
@@ -91,15 +97,6 @@ class _GitDirectory:
         if entry.mode == SUBMODULE:
             return self._has_submodules and (self._selection.matches(name) or self._files.has_directory(name))
         return self._selection.matches(name)
-
-    def _add_commit(self, packer: packs.Packer, commit: str, commits: list[str]) -> None:
-        """A tree of only the selected files replaces the commit's own, which leaves it its hash."""
-        kept_submodules = [entry.name for entry in self.submodules if self._keeps(entry)]
-        tree = packer.add_files(commit, self._keeps, (self._base, self._own, kept_submodules))
-        real_tree = self._repository.tree_of(commit)
-        if tree != real_tree:
-            self._add(f".git/refs/replace/{real_tree}", f"{tree}\n".encode(), dates.HISTORY)
-        commits.append(commit)
 
     def _add_index(self, packer: packs.Packer) -> None:
         repository = self._repository
@@ -140,7 +137,7 @@ class _GitDirectory:
                     self.generated[name] = path = packer.directory / content
                     self.members[name] = Member(name, FILE, content, path.stat().st_size)
 
-    def _add_refs(self) -> None:
+    def _add_refs(self, packer: packs.Packer) -> None:
         repository = self._repository
         branch = repository.branch
         self._add_directory(".git/refs/tags")
@@ -148,8 +145,11 @@ class _GitDirectory:
         self._add(".git/HEAD", os.fsencode(f"{head}\n"), dates.HISTORY)
         if branch and repository.head:
             self._add(f".git/{branch}", f"{repository.head}\n".encode(), dates.HISTORY)
-        tags = "".join(f"{object_id} {ref}\n" for ref, object_id in repository.tags.items())
-        self._add(".git/packed-refs", os.fsencode(tags), dates.HISTORY)
+        refs = dict(repository.tags)
+        for group in packer.groups.values():  # a replaced tree leaves its commit's hash as it is
+            refs |= {f"refs/replace/{tree}": other for tree, other in group.replacements.items()}
+        lines = "".join(f"{object_id} {ref}\n" for ref, object_id in sorted(refs.items()))
+        self._add(".git/packed-refs", os.fsencode(lines), dates.HISTORY)
         if repository.shallow:
             self._add(".git/shallow", repository.shallow)
 

@@ -1,4 +1,4 @@
-"""A repository's objects as packs for a cell: all of its commits and tags, and the files of one commit."""
+"""A repository's objects as packs for a cell: its commits and tags, recent trees, and one commit's files."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +15,7 @@ from cudamatrix.source.repository import Repository
 # Without deltas, and compressed anew, the same objects give the same bytes however they are stored.
 _REPRODUCIBLE = ("--window=0", "--no-reuse-object", "--threads=1", "--compression=1", "--index-version=2")
 _OBJECTS_IN_A_PACK = 1024  # on average
+_RECENT_COMMITS = 1000  # as far back as `git log -- FILE` can look
 
 
 class Pack(NamedTuple):
@@ -27,7 +28,7 @@ class Group(NamedTuple):
     """The packs that answer one question."""
 
     packs: list[Pack]
-    tree: str = ""  # for a commit's files, the tree that holds them
+    replacements: dict[str, str]  # for `git replace`: trees of only the source, by the commits' own trees
 
 
 class Packer:
@@ -39,30 +40,33 @@ class Packer:
         self._repository = repository
         self._copies = copies
         self._scratch = scratch
-        self._last = {
-            key: Group([Pack(*pack) for pack in packs], tree) for key, (packs, tree) in record.items()
-        }
+        self._last: dict[str, Group] = {}
+        for key, (packs, replacements) in record.items():
+            self._last[key] = Group([Pack(*pack) for pack in packs], replacements)
         self._known = {pack.key: pack for group in self._last.values() for pack in group.packs}
 
     def add_history(self, commits: Sequence[str], tags: Sequence[str]) -> None:
         """Commits and tags, with no tree."""
         self._add((commits, tags, self._repository.shallow), lambda: self._history(commits, tags))
 
-    def add_files(self, commit: str, keeps: Callable[[index.Tracked], bool], selection: object) -> str:
-        """Gives the tree of those files that `keeps` accepts. `selection` is what that was made from."""
-        question = (commit, selection, self._repository.promised)
-        return self._add(question, lambda: self._files(commit, keeps)).tree
+    def add_recent_trees(self, commit: str) -> None:
+        """With no blob. Even `git show --no-patch` compares a commit's tree with its parent's."""
+        question = ("trees", commit, self._repository.shallow, self._repository.promised)
+        self._add(question, lambda: self._recent_trees(commit))
+
+    def add_files(self, commit: str, keeps: Callable[[index.Tracked], bool], selection: object) -> None:
+        """Those that `keeps` accepts. `selection` is what that was made from."""
+        self._add((commit, selection, self._repository.promised), lambda: self._files(commit, keeps))
 
     def add_blobs(self, object_ids: Sequence[str]) -> None:
-        self._add(object_ids, lambda: Group(list(self._packs(object_ids))))
+        self._add(object_ids, lambda: Group(list(self._packs(object_ids)), {}))
 
-    def _add(self, question: object, make: Callable[[], Group]) -> Group:
+    def _add(self, question: object, make: Callable[[], Group]) -> None:
         key = digest(question)
         group = self._last.get(key)
         if group is None or not all(map(self._is_kept, group.packs)):
             group = make()
         self.groups[key] = group
-        return group
 
     def _is_kept(self, pack: Pack) -> bool:
         return self._copies.use(pack.data) and self._copies.use(pack.lookup)
@@ -73,19 +77,38 @@ class Packer:
         options = ("--objects", "--no-walk", "--filter=tree:0", "--missing=allow-any", "--no-object-names")
         tagged = self._repository.git("rev-list", *options, "--stdin", stdin=starts).split()
         annotations = sorted(set(tagged).difference(ancestors))
-        return Group([*self._packs(ancestors), *self._packs(annotations)])
+        return Group([*self._packs(ancestors), *self._packs(annotations)], {})
+
+    def _recent_trees(self, commit: str) -> Group:
+        commits = self._repository.git(
+            "rev-list", "--reverse", f"--max-count={_RECENT_COMMITS}", commit
+        ).split()
+        tops = self._trees_at(commits, "")
+        parts = self._trees_at(commits, self._repository.prefix)
+        empty = self._write_tree([])
+        part_of = {top: part or empty for top, part in zip(tops, parts, strict=True) if top}
+        options = ("--objects", "--filter=blob:none", "--missing=allow-any", "--no-object-names")
+        trees = self._git("rev-list", *options, "--stdin", stdin=_lines(part_of.values())).split()
+        # A tree that is in use stays itself. A project that moved into a subdirectory has one that was a top.
+        replacements = {top: part_of[top] for top in part_of.keys() - trees}
+        return Group(list(self._packs(trees)), replacements)
+
+    def _trees_at(self, commits: Sequence[str], directory: str) -> list[str | None]:
+        names = _lines(f"{commit}:{directory}" for commit in commits)
+        found = self._git("cat-file", "--batch-check=%(objecttype) %(objectname)", stdin=names).splitlines()
+        return [line.removeprefix("tree ") if line.startswith("tree ") else None for line in found]
 
     def _files(self, commit: str, keeps: Callable[[index.Tracked], bool]) -> Group:
         entries = index.read_tree(self._repository.directory, commit)
         kept = list(filter(keeps, entries))
-        if self._repository.is_whole and len(kept) == len(entries):
-            tree = self._repository.tree_of(commit)
-        else:
-            tree = self._write_tree(kept)
+        top = self._repository.tree_of(commit)
+        is_whole = not self._repository.prefix and len(kept) == len(entries)
+        tree = top if is_whole else self._write_tree(kept)
         directories = map(str.split, self._git("ls-tree", "-r", "-d", tree).splitlines())
         subtrees = [object_id for _, kind, object_id, *_ in directories if kind == "tree"]
         blobs = [entry.object_id for entry in kept if entry.mode != index.SUBMODULE]
-        return Group([*self._packs([tree, *subtrees]), *self._packs(blobs)], tree)
+        packs = [*self._packs([tree, *subtrees]), *self._packs(blobs)]
+        return Group(packs, {} if tree == top else {top: tree})
 
     def _write_tree(self, entries: Iterable[index.Tracked]) -> str:
         lines = "".join(f"{entry.mode:o} {entry.object_id}\t{entry.name}\0" for entry in entries)
@@ -130,7 +153,8 @@ class Packer:
 def packer(repository: Repository, selection: object, downloads: DownloadCache) -> Iterator[Packer]:
     key = ("packs", repository.directory, selection)
     with store.copies(downloads, key) as copies, downloads.scratch() as scratch:
-        record = downloads.directory / "hashes" / f"{digest(key)}.json"
+        code = Path(__file__).read_bytes()  # another release may pack other objects
+        record = downloads.directory / "hashes" / f"{digest(key, code)}.json"
         made = Packer(repository, copies, scratch, downloads.read(record) or {})
         yield made
         downloads.write(record, made.groups)

@@ -30,11 +30,12 @@ class Repository:
     def read_changes(self) -> None:
         """Submodules answer for themselves."""
         changed = changed_paths(self.directory, submodules="all")
-        self.changes = {name.removeprefix(self._prefix): letters for name, letters in changed.items()}
+        self.changes = {name.removeprefix(self.prefix): letters for name, letters in changed.items()}
 
-    @property
-    def is_whole(self) -> bool:
-        return not self._prefix
+    @cached_property
+    def prefix(self) -> str:
+        """The directory's place in the repository: empty, or ending in a slash."""
+        return self.git("rev-parse", "--show-prefix").removesuffix("\n")
 
     @cached_property
     def head(self) -> str | None:
@@ -106,7 +107,3 @@ class Repository:
     def git(self, *arguments: str, stdin: str = "") -> str:
         """About the objects as they are stored, whatever `git replace` puts in their place."""
         return git(self.directory, *arguments, variables={"GIT_NO_REPLACE_OBJECTS": "1"}, stdin=stdin)
-
-    @cached_property
-    def _prefix(self) -> str:
-        return self.git("rev-parse", "--show-prefix").removesuffix("\n")
