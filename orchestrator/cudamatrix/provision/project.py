@@ -60,17 +60,12 @@ def add_source(recipe: Recipe, request: RecipeRequest, source: VolumeSpec, memor
 
 def source_volume(source: Snapshot | Prebuilt, slot: str, native: str) -> VolumeSpec:
     step = Step("copy the source", files=partial(_source_files, source), size=source.size)
-    if not source.history:
-        return VolumeSpec(step, (SOURCE,), slot=slot)
-    return VolumeSpec(replace(step, script="source.sh"), (SOURCE,), native, slot=slot)
+    return VolumeSpec(step, (SOURCE,), slot=slot)
 
 
 def _source_files(source: Snapshot | Prebuilt) -> Iterator[Entry]:
     for entry in source.entries():
         yield replace(entry, name=f"{SOURCE}/{entry.name}")
-    # In a file, and not in the step's arguments: a commit that changes no file must change no key.
-    if source.history:
-        yield Entry(f"{INPUT}/history", f"set -- {shlex.join(source.history)}\n".encode())
 
 
 def _variables_file(env: dict[str, str]) -> list[Entry]:
