@@ -11,7 +11,7 @@ from cudamatrix import code
 from cudamatrix.kinds.assembly import outline
 from cudamatrix.kinds.hpc_sdk import Sdk
 from cudamatrix.recipe import Step
-from cudamatrix.runner.keys import result_key
+from cudamatrix.runner import keys
 from runner.jobs import RECIPE, job_of
 
 PACKAGE = Path(code.__file__).parent
@@ -59,11 +59,15 @@ def test_each_file_of_a_stage_changes_the_key_of_a_result(changes, stage):
         names = {
             name for name in names if name.endswith((".toml", "/failure.py", "/rules.py", "/symptoms.py"))
         }
-    assert [name for name in sorted(names) if not changes(name, partial(result_key, job_of(), RECIPE))] == []
+    assert [
+        name
+        for name in sorted(names)
+        if not changes(name, partial(keys.result_key, job_of(), RECIPE, "source"))
+    ] == []
 
 
 def test_a_report_changes_no_key(changes):
-    assert not changes("report/page.py", partial(result_key, job_of(), RECIPE))
+    assert not changes("report/page.py", partial(keys.result_key, job_of(), RECIPE, "source"))
 
 
 @pytest.mark.parametrize(

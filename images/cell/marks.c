@@ -60,6 +60,8 @@ void note_if_marked(pid_t pid, const char *path, const struct stat *file) {
     if (file->st_mtime == PLACEHOLDER_DATE) {
         if (realpath(path, real)) note_placeholder(pid, real, file->st_size);
     } else if (!was_just_noted(file) && realpath(path, real)) {
-        record("read", real, NULL);
+        char date[24];
+        snprintf(date, sizeof date, "%lld", (long long)file->st_mtime);
+        record("read", date, real, NULL);
     }
 }

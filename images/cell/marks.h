@@ -1,4 +1,5 @@
-/* Files that cudamatrix has dated so that a read of them can be told. catalogue/marks.py has the dates. */
+/* Files that cudamatrix has dated so that a read of them can be told. The dates are those of source/dates.py
+ * and kinds/assembly/placeholders.py. */
 #pragma once
 #include <sys/stat.h>
 #include <sys/types.h>

@@ -7,6 +7,7 @@ here=$(dirname "$0")
 export CARGO_HTTP_CAINFO="$here/ca.pem" NODE_EXTRA_CA_CERTS="$here/ca.pem" # they do not read SSL_CERT_FILE
 mkdir -p /src
 cp -a /cudamatrix/source/. /src/
+[ ! -f /cudamatrix/edits/apply.sh ] || sh /cudamatrix/edits/apply.sh
 cd "/src/$1"
 shift
 . "$here/build.env"

@@ -10,7 +10,7 @@ from pathlib import Path
 from cudamatrix.model.errors import InfrastructureError
 
 _CHUNK = 1 << 20
-_MTIME = 1_700_000_000  # not 0, which a zip file, and so a wheel, cannot hold
+USUAL_DATE = 1_700_000_000  # not 0, which a zip file, and so a wheel, cannot hold
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +21,7 @@ class Entry:
     content: Path | bytes | None = None
     link: str | None = None
     mode: int = 0o755
-    mtime: int = _MTIME
+    mtime: int = USUAL_DATE
 
 
 def entry_of(path: Path, name: str) -> Entry:

@@ -7,7 +7,7 @@ import uuid
 
 import pytest
 
-from containers.project import LINK, engine, owned, running, wait_for
+from containers.project import LINK, Ran, engine, owned, running, wait_for
 
 FALLBACK = "cc main.c -I$CUDA_HOME/include -L$CUDA_HOME/lib64 -lcudart_static || cc cpu.c"
 FILES = {"cpu.c": "int main(void) { return 0; }", "python/x": ""}
@@ -126,3 +126,45 @@ def test_a_run_with_the_same_hostname_and_another_file_system_is_left_alone(new_
 def test_verbose_gives_a_traceback(new_project):
     process = new_project().start("run", "--verbose", "-f", "absent.toml")
     assert "Traceback" in process.communicate()[1] and process.returncode == 2
+
+
+def test_being_observed_changes_no_verdict(new_project):
+    cuda = "main.c -I/usr/local/cuda/include -L/usr/local/cuda/lib64 -lcudart"
+    probe = (
+        f"import os, tempfile; os.system('cc {cuda} -o ' + tempfile.mkdtemp() + '/p'); os.system('cc cpu.c')"
+    )
+    builds = {
+        "probe": {"run": [f'python -c "{probe}"'], "uses": ["libcudart*"]},
+        "cleans": {"run": [f"cc {cuda}", "./a.out", "rm a.out"], "uses": ["libcudart*"]},
+        "sanitized": {"run": [f"cc -fsanitize=address {cuda}", "./a.out"], "uses": ["libcudart*"]},
+        "shared-memory": "head -c 80M /dev/zero >/dev/shm/file",
+        "device": "echo >/dev/full || cp main.c /dev/full",
+    }
+    outcomes = {cell["build"]: cell["outcome"] for cell in new_project(builds, FILES).run().cells}
+    assert outcomes == dict.fromkeys(builds, "pass") | {"probe": "fail", "device": "fail"}
+
+
+def test_a_token_in_the_path_of_an_index_reaches_no_file_and_no_terminal(new_project, server, monkeypatch):
+    monkeypatch.undo()  # apt and conda-forge stay real
+    builds = {
+        "required": {"requires": ["absent"], "run": ["true"]},
+        "online": {"network": True, "run": ["env", "pip download -vv absent"]},
+        "released": {"from": {"wheel": "denied"}, "run": ["true"]},
+    }
+    server.faults["/SEKRET42/acme/simple/denied/"] = [403] * 10
+    project = new_project(builds, toolkits=["none"])
+    process = project.start("run", "--verbose", env={"PIP_INDEX_URL": f"{server.url}/SEKRET42/acme/simple"})
+    stdout, stderr = process.communicate()
+    ran = Ran(process.returncode, stdout, stderr, project.directory / ".cudamatrix")
+    texts = [ran.stdout, ran.stderr, *(path.read_text() for path in ran.out.rglob("*") if path.is_file())]
+    assert [cell["outcome"] for cell in ran.cells] == ["fail", "fail", "error"]
+    assert "/***/***/simple" in ran.log("online") and not any("SEKRET" in text for text in texts)
+
+
+def test_a_nightly_stays_red_after_a_cell_has_stopped_using_nvcc(new_project):
+    build = f"/usr/local/cuda/bin/nvcc -c k.cu && k=k.o; {LINK} $k -lstdc++"
+    project = new_project({"a": build}, {"k.cu": "__global__ void k() {}", ".gitignore": "night*/"})
+    assert project.run("--out", "night0").code == 0
+    project.write(files={"k.cu": "oops"})
+    for night in (1, 2):
+        assert project.run("--out", f"night{night}", "--baseline", f"night{night - 1}").code == 1

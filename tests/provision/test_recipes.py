@@ -58,11 +58,11 @@ def test_a_change_of_env_installs_nothing_again(run):
     assert made_again(before, after) == ["run setup"]
 
 
-def test_a_commit_that_changes_no_file_changes_no_key(run, tmp_path):
+def test_a_commit_that_changes_no_file_changes_nothing_but_the_source(run, tmp_path):
     commit(run.directory)
     before = run.recipe(job_of())
     commit(run.directory)
-    assert Run(tmp_path).recipe(job_of()).key == before.key
+    assert Run(tmp_path).recipe(job_of()).without_source().key == before.without_source().key
 
 
 def test_setup_sees_each_cells_own_value_of_an_axis(run):

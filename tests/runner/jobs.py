@@ -13,6 +13,7 @@ from cudamatrix.model.matrix import Axes, Build, Matrix, Tables
 from cudamatrix.model.progress import Progress
 from cudamatrix.provision.recipes import Additions, Recipes
 from cudamatrix.recipe import Install, Recipe
+from cudamatrix.runner.keys import result_key
 from cudamatrix.source.snapshot import snapshot
 
 CAPACITY = Capacity("Docker", False, False, False, "x86_64", 8, 32 << 30, True, True)
@@ -76,7 +77,13 @@ class Run:
         self._sources = {}
 
     def recipe(self, job, added=_NOTHING, fidelity="assembled"):
+        return self._recipes.recipe(job, fidelity, self._source(job), added)
+
+    def key(self, job):
+        return result_key(job, self.recipe(job), self._source(job).cache_key)
+
+    def _source(self, job):
         key = repr((job.build.source, job.build.files))
         if key not in self._sources:
             self._sources[key] = snapshot(job.build, self._matrix, self._downloads, ())
-        return self._recipes.recipe(job, fidelity, self._sources[key], added)
+        return self._sources[key]

@@ -7,7 +7,7 @@ import pytest
 from cudamatrix.model.cell import Cell, Toolkit
 from cudamatrix.model.job import Job
 from cudamatrix.model.matrix import Build
-from cudamatrix.runner.keys import result_key
+from cudamatrix.runner import keys
 from runner.jobs import RECIPE, RUNFILE, Run, fake_lookups, job_of
 from source.sources import write
 
@@ -38,6 +38,10 @@ AXIS_LISTS = {"platform", "toolkit", "cmake", "hints", "python", "torch", "axes"
 ORIGIN = {"from_"}  # what it names takes the place of the source, whose content is in the recipe
 
 
+def result_key(job, recipe):
+    return keys.result_key(job, recipe, "source")
+
+
 def unchanged_by(changes, key_of):
     """The names of the changes that leave the key as it was."""
     return [name for name, value in changes.items() if key_of(**{name: value}) == key_of()]
@@ -54,7 +58,7 @@ def run(tmp_path, monkeypatch):
 def test_each_key_of_a_build_changes_the_key(run):
     def key_of(**changed):
         job = job_of(**changed)
-        return result_key(job, run.recipe(job))
+        return run.key(job)
 
     assert Build.model_fields.keys() == BUILD_CHANGES.keys() | AXIS_LISTS | ORIGIN
     assert unchanged_by(BUILD_CHANGES, key_of) == []
@@ -96,10 +100,10 @@ def test_each_axis_of_a_cell_changes_the_key():
 
 def test_the_content_of_the_source_changes_the_key(run, tmp_path):
     job = job_of()
-    before = result_key(job, run.recipe(job))
-    assert result_key(job, Run(tmp_path).recipe(job)) == before
+    before = run.key(job)
+    assert Run(tmp_path).key(job) == before
     write(run.directory, **{"kernel.cu": "edited"})
-    assert result_key(job, Run(tmp_path).recipe(job)) != before
+    assert Run(tmp_path).key(job) != before
 
 
 def test_a_longer_list_of_an_axis_leaves_the_cells_that_were_there():

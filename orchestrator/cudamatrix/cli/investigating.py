@@ -172,8 +172,10 @@ def export(
 
     exporting.require_vacant(out)
     with _opened(file, cell, fidelity) as (session, job):
-        exporting.export(session, job, out)
+        untracked = exporting.export(session, job, out)
     print(f"Wrote {out / 'Dockerfile'} and its context. Its first lines say how to build it.")
+    if untracked:
+        print(untracked)
 
 
 @app.command()

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -19,9 +20,15 @@ from cudamatrix.investigate import trials
 from cudamatrix.model.errors import InfrastructureError, InputError
 from cudamatrix.model.job import Job
 from cudamatrix.output import MARKER
-from cudamatrix.recipe import WORK, PreparedImage, Recipe
+from cudamatrix.recipe import CELL, WORK, PreparedImage, Recipe
 from cudamatrix.runner.session import Session
 from cudamatrix.shipped import IMAGES
+from cudamatrix.source import dates
+from cudamatrix.tarball import Entry
+from cudamatrix.text import count, listed, one_line
+
+_UNREAD = "/.cudamatrix-unread"
+_MOST_NAMES = 20
 
 
 def require_vacant(out: Path) -> None:
@@ -29,20 +36,29 @@ def require_vacant(out: Path) -> None:
         raise InputError(f"{out} exists, and is not an empty directory", "Choose another with --out.")
 
 
-def export(session: Session, job: Job, out: Path) -> None:
-    """`out` appears whole or not at all."""
-    trials.tried(session, [job])  # which finds out what the cell needs beyond its table
+def export(session: Session, job: Job, out: Path) -> str | None:
+    """`out` appears whole or not at all. Returns a sentence about untracked files, if there are any."""
     job = trials.prepared(session, job)
+    (finished,) = trials.answered(session, [job])  # which finds out what the cell needs, and what it reads
+    untracked = () if job.build.from_ else session.sources.snapshot(job.build).untracked
+    read = finished.build_env().untracked_read
+    unread = set(untracked) - set(read)
     recipe, log = session.recipe(job), Log()
     image = session.context.builder.prepare(recipe)
     # A cell with nothing to build leaves the links, the loader's cache and the source in place.
-    idle = replace(job, build=job.build.model_copy(update={"run": [":"], "check": [], "gpu": False}))
+    # An untracked file may be private, so one that the cell does not read keeps only its name.
+    emptying = f"xargs -0 -r sh {CELL}/empty.sh {dates.UNTRACKED_CUDA} <{_UNREAD} && rm {_UNREAD}"
+    build = job.build.model_copy(
+        update={"run": [f"PATH=/usr/bin:/bin; {emptying}"], "check": [], "gpu": False}
+    )
+    idle = replace(job, build=build)
     cell = CellSpec(idle, replace(recipe, check_systems=()), image)
     out.parent.mkdir(parents=True, exist_ok=True)
     with (
         tempfile.TemporaryDirectory(dir=out.parent, prefix=".export-") as scratch,
         cell_container(session.context.engine, cell) as container,
     ):
+        container.put([Entry(_UNREAD, b"".join(os.fsencode(f"{WORK}/{name}\0") for name in unread))])
         if container.run(log.write, Log().write).status:
             raise InfrastructureError(f"cannot prepare the cell:\n{log.text()}")
         directory = Path(scratch, "context")
@@ -56,6 +72,17 @@ def export(session: Session, job: Job, out: Path) -> None:
         (directory / "Dockerfile").write_text(dockerfile, "utf-8")
         (directory / MARKER).touch()
         directory.replace(out.absolute())
+    return _about_untracked(read, unread) if untracked else None
+
+
+def _about_untracked(read: Sequence[str], unread: Collection[str]) -> str:
+    names = [one_line(name) for name in read[:_MOST_NAMES]]
+    if len(read) > _MOST_NAMES:
+        names.append(f"{len(read) - _MOST_NAMES:,} more")
+    held = f"It holds the untracked {listed(names)}, which the cell reads. " if read else ""
+    return (
+        f"{held}It has only the names of {count(len(unread), 'untracked file')} that the cell does not read."
+    )
 
 
 def _archives(

@@ -17,3 +17,4 @@ class BuildEnvironment:
     files: tuple[str, ...] | None = None  # the install's headers, libraries, nvcc and .pc files
     missed_paths: tuple[str, ...] = ()  # toolkit files that a compiler or linker tried in vain
     mixed: bool = False
+    untracked_read: tuple[str, ...] = ()  # of the source's files, by their names in it

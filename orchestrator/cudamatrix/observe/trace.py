@@ -34,7 +34,7 @@ class Trace:
         self.missed_paths: dict[str, None] = {}
         self.files: list[str] = []
         self.placeholders: dict[str, str] = {}  # those that were read: real path -> component
-        self.marked_reads: set[str] = set()  # the other marked files that were read, by real path
+        self.marked_reads: dict[str, int] = {}  # the other marked files that were read: real path -> date
         self.uses_ptrace = False  # the build was ended for that
         self.shm_is_full = False
         self.torch: str | None = None  # the release that was installed at the end
@@ -124,8 +124,8 @@ class Trace:
                 self._flow.workdir = path
             case ["placeholder", component, path] if len(self.placeholders) < _MOST_PATHS:
                 self.placeholders[path[:_LONGEST_PATH]] = component[:64]
-            case ["read", path] if len(self.marked_reads) < _MOST_READS:
-                self.marked_reads.add(path[:_LONGEST_PATH])
+            case ["read", date, path] if len(self.marked_reads) < _MOST_READS:
+                self.marked_reads[path[:_LONGEST_PATH]] = int(date)
             case ["debugger"]:
                 self.uses_ptrace = True
             case ["torch", version] if re.fullmatch(r"[\w.+!-]{1,64}", version):

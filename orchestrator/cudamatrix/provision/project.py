@@ -1,16 +1,13 @@
 """The project's own part of a recipe: `packages`, `requires`, the source and `setup`."""
 
 import shlex
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 from cudamatrix.digest import digest
 from cudamatrix.provision import generations, pytorch
 from cudamatrix.provision.request import RecipeRequest
-from cudamatrix.recipe import INPUT, SOURCE, Layer, Limits, Recipe, Step, VolumeSpec
-from cudamatrix.source.prebuilt import Prebuilt
-from cudamatrix.source.snapshot import Snapshot
+from cudamatrix.recipe import INPUT, Layer, Limits, Recipe, Step, VolumeSpec
 from cudamatrix.tarball import Entry
 
 _LEAST_SECONDS = 1800  # for installing, which a build's short `timeout` is not about
@@ -36,11 +33,11 @@ def add_dependencies(recipe: Recipe, request: RecipeRequest, memory: int) -> Rec
     return recipe
 
 
-def add_source(recipe: Recipe, request: RecipeRequest, source: VolumeSpec, memory: int) -> Recipe:
+def add_source(recipe: Recipe, request: RecipeRequest, source: tuple[VolumeSpec, ...], memory: int) -> Recipe:
     """With `setup` the source is part of the image, so that cells see what `setup` did to it."""
     job, build = request.job, request.job.build
     if not build.setup:
-        return recipe.with_volume(source)
+        return replace(recipe, volumes=(*recipe.volumes, *source))
     step = Step(
         "run setup",
         files=partial(_variables_file, {**job.variables, **build.env}),
@@ -50,22 +47,12 @@ def add_source(recipe: Recipe, request: RecipeRequest, source: VolumeSpec, memor
     )
     layer = Layer(
         step,
-        volumes=(source,),
+        volumes=source,
         own=Limits(build.timeout, memory),
         generation=generations.private(request.downloads, ("setup", build.setup)),
-        slot=digest(source.slot, job.cell.build, job.variables),
+        slot=digest(source[0].slot, job.cell.build, job.variables),
     )
     return recipe.with_layer(layer)
-
-
-def source_volume(source: Snapshot | Prebuilt, slot: str, native: str) -> VolumeSpec:
-    step = Step("copy the source", files=partial(_source_files, source), size=source.size)
-    return VolumeSpec(step, (SOURCE,), slot=slot)
-
-
-def _source_files(source: Snapshot | Prebuilt) -> Iterator[Entry]:
-    for entry in source.entries():
-        yield replace(entry, name=f"{SOURCE}/{entry.name}")
 
 
 def _variables_file(env: dict[str, str]) -> list[Entry]:

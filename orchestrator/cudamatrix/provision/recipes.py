@@ -30,6 +30,7 @@ from cudamatrix.provision import (
 )
 from cudamatrix.provision.platforms import Platforms
 from cudamatrix.provision.request import RecipeRequest
+from cudamatrix.provision.source import volumes_of
 from cudamatrix.provision.tracer import tracer
 from cudamatrix.recipe import Install, Recipe
 from cudamatrix.source.prebuilt import Prebuilt
@@ -65,12 +66,14 @@ class Recipes:
     def __init__(
         self, engine: Engine, downloads: DownloadCache, platforms: Platforms, matrix: Matrix
     ) -> None:
+        self._engine = engine
         self._downloads = downloads
         self._platforms = platforms
         self._matrix = matrix
         self._native = tables.native_platform(engine.capacity.arch)
         self._setup_memory = engine.capacity.memory * 3 // 4
         self._once = Once()
+        self._with_source = Once()
 
     def machine(self, job: Job, fidelity: Fidelity, components: tuple[str, ...] = ()) -> Recipe:
         """The user's machine, before anything of the project is on it."""
@@ -87,7 +90,11 @@ class Recipes:
             job.cell.further,
             added,
         )
-        return self._once(key, partial(self._with_project, machine, job, source, added))
+        return self._with_source(key, partial(self._with_project, machine, job, source, added))
+
+    def forget(self) -> None:
+        """After a prune: the engine may no longer have the source that edits were to be applied to."""
+        self._with_source = Once()
 
     def install(self, toolkit: Toolkit, platform: str, fidelity: Fidelity) -> Install:
         """One toolkit alone, with its default components."""
@@ -150,11 +157,11 @@ class Recipes:
         build, request = job.build, RecipeRequest(job, self._downloads, self._native)
         origin = (job.cell.build, job.cell.further) if build.from_ else repr(build.source)
         slot = digest(self._matrix.path.absolute(), origin, build.files, build.workdir)
-        volume = self._once(
-            (slot, source.cache_key), partial(project.source_volume, source, slot, self._native.name)
+        sent = self._with_source(
+            (slot, source.cache_key), partial(volumes_of, source, slot, self._engine, self._downloads)
         )
         recipe = project.add_dependencies(machine, request, self._setup_memory)
-        recipe = project.add_source(recipe, request, volume, self._setup_memory)
+        recipe = project.add_source(recipe, request, sent, self._setup_memory)
         if not wheelhouse.applies_to(build):
             return recipe
         pyproject = source.read(str(PurePosixPath(build.workdir, "pyproject.toml")))

@@ -65,6 +65,10 @@ class Stored:
         names = [f"{directory}/{name}" for name in self.extract_artifacts(out / directory)]
         return result.model_copy(update={"log": log, "artifacts": sorted(names)})
 
+    def result(self) -> Result:
+        with zipfile.ZipFile(self.path) as archive:
+            return Result.model_validate_json(archive.read("result.json"))
+
     def build_env(self) -> BuildEnvironment:
         with zipfile.ZipFile(self.path) as archive:
             return BuildEnvironment(**json.loads(archive.read("environment.json")))

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cudamatrix.engine.containers import require_volumes
@@ -14,9 +14,10 @@ from cudamatrix.model.build_environment import BuildEnvironment
 from cudamatrix.model.results import CUDA_NOT_USED, TORCH_REPLACED, Result
 from cudamatrix.observe.trace import Trace
 from cudamatrix.provision.recipes import Additions
-from cudamatrix.recipe import Recipe
+from cudamatrix.recipe import WORK, Recipe
 from cudamatrix.runner import additions, outcome
 from cudamatrix.runner.context import Context
+from cudamatrix.source import dates
 from cudamatrix.source.prebuilt import Prebuilt
 from cudamatrix.source.snapshot import Snapshot
 
@@ -27,6 +28,7 @@ class Attempt:
     log: str
     build_env: BuildEnvironment = field(default_factory=BuildEnvironment)
     artifacts: Mapping[str, Path] = field(default_factory=dict)
+    may_depend_on_commit: bool = True
 
 
 class CutShortError(Exception):
@@ -58,6 +60,8 @@ def attempt(
     if job.build.network or job.build.setup:
         log = context.platforms.settings(recipe.platform).scrub(log)
     build_env = outcome.build_environment(job, recipe, environment(job, recipe, cell.image.env), trace)
+    read = [name for name in source.untracked if f"{WORK}/{name}" in trace.marked_reads]
+    build_env = replace(build_env, untracked_read=tuple(sorted(read)))
     known = outcome.bare(job, recipe, context.engine.capacity.arch, "fail")
     known = known.model_copy(update={"seconds": seconds, "image": cell.image.image})
     result = outcome.of_container(known, job, exit, trace, log, build_env)
@@ -73,7 +77,9 @@ def attempt(
         result = _adding(result, ["artifact-missing"], notes)
     if cell.compile_cache:
         result = result.model_copy(update={"compiles": trace.compiles})
-    return Attempt(result, log, build_env, artifacts)
+    is_all_seen = trace.loads.observed and not job.build.setup and not cell.debugger
+    asked_git = dates.HISTORY in trace.marked_reads.values()
+    return Attempt(result, log, build_env, artifacts, may_depend_on_commit=asked_git or not is_all_seen)
 
 
 def _with_loads(result: Result, trace: Trace, source: Snapshot | Prebuilt) -> Result:

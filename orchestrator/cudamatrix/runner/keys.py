@@ -9,15 +9,15 @@ from cudamatrix.model.axes import TABLE
 from cudamatrix.model.job import Job
 from cudamatrix.recipe import Recipe
 
-# The cell has one value of each axis, and the recipe has the source's content. Every other key counts.
+# The cell has one value of each axis, and the source has a key of its own. Every other key counts.
 _ELSEWHERE = {*TABLE, "axes", "source", "files", "from_"}
 
 
-def result_key(job: Job, recipe: Recipe) -> str:
+def result_key(job: Job, recipe: Recipe, source_key: str) -> str:
+    """How the source reaches the engine, whole or as edits, is no part of it."""
     build = job.build.model_dump(exclude=_ELSEWHERE)
-    return digest(
-        code_digest(*running_code()), job.cell.id, job.toolkit, build, job.hints, job.unset, recipe.key
-    )
+    cell = (job.cell.id, job.toolkit, build, job.hints, job.unset)
+    return digest(code_digest(*running_code()), cell, recipe.without_source().key, source_key)
 
 
 @cache

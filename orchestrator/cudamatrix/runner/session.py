@@ -193,30 +193,35 @@ class Session:
     def _without_container(self, job: Job) -> Finished | None:
         if job.cell.skip:
             return Finished(job, self._bare(job, None, "skip", job.cell.skip))
-        if self.options.use_cache and not self.options.refresh:
-            entry = self._cache.entry(self._key(job))
+        if not self.options.use_cache or self.options.refresh:
+            return None
+        for with_commit in (True, False):
+            entry = self._cache.entry(self._key(job, with_commit))
             with suppress(*DAMAGE):
-                result = entry.publish(self.out, apart=self._trials)
-                if self.options.use_compile_cache or result.compiles is None:
+                if self.options.use_compile_cache or entry.result().compiles is None:
+                    result = entry.publish(self.out, apart=self._trials)
                     return Finished(job, result.model_copy(update={"cached": True}), entry)
         return None
 
-    def _key(self, job: Job) -> str:
+    def _key(self, job: Job, with_commit: bool) -> str:
         """Additions follow from the rest, so a result is kept under what the matrix asked for."""
-        return result_key(job, self.recipe(job, Additions()))
+        recipe = self.recipe(job, Additions())
+        source = self.sources.of(job, self._producer(job), recipe)
+        return result_key(job, recipe, source.cache_key if with_commit else source.files_key)
 
     def _finish(self, job: Job, recipe: Recipe, share: Share) -> Finished:
         entry = Stored(self._scratch / uuid4().hex)
         try:
-            result = self._build(job, share, entry)
+            done = self._build(job, share, entry)
+            result = done.result
             changeable = job.build.network or job.build.gpu
             if not (changeable or result.stage == "setup" or result.cause in outcome.UNCACHEABLE):
-                entry = self._cache.keep(self._key(job), entry)
+                entry = self._cache.keep(self._key(job, done.may_depend_on_commit), entry)
             return Finished(job, entry.publish(self.out, apart=self._trials), entry)
         except Exception as error:  # even a fault of ours must not stop the other cells
             return self._stopped(job, recipe, error)
 
-    def _build(self, job: Job, share: Share, entry: Stored) -> Result:
+    def _build(self, job: Job, share: Share, entry: Stored) -> Attempt:
         """Tries again for as long as what stopped the cell is something that we can give it."""
         added, prunes = self.memory.recall(job), 0
         while True:
@@ -231,13 +236,14 @@ class Session:
                     if prunes > _PRUNES:
                         raise
                     self.context.builder.forget()
+                    self.recipes.forget()
                     continue
                 if more == added:
                     self.memory.remember(job, added)
                     notes = [*done.result.notes, *additions.notes(added, job)]
                     result = done.result.model_copy(update={"notes": notes})
                     entry.write(result, done.log, done.build_env, done.artifacts)
-                    return result
+                    return done
             self.context.progress.note(f"{job.cell.id} {additions.news(added, more)}")
             added = more
 

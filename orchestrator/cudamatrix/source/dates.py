@@ -4,9 +4,9 @@ None comes from the host's clock, so `touch` and a fresh copy change no key. An 
 over from a build on the host, so it is older than whatever it could have been made from.
 """
 
-from cudamatrix.tarball import _MTIME
+from cudamatrix.tarball import USUAL_DATE
 
-TRACKED = _MTIME
+TRACKED = USUAL_DATE
 EDITED = TRACKED + 1
 GIT_INDEX = TRACKED + 2  # git trusts what an index says of a file only if the index is the newer one
 UNTRACKED_CUDA = TRACKED - 1

@@ -38,6 +38,9 @@ class Snapshot:
     def size(self) -> int:
         return sum(member.size for member in self._tree.members)
 
+    def size_of(self, names: Collection[str]) -> int:
+        return sum(member.size for member in map(self._tree.find, names) if member)
+
     @property
     def is_large(self) -> bool:
         """Whether a copy for each cell takes longer than mounting it copy-on-write."""

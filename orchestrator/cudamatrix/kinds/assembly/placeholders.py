@@ -9,9 +9,9 @@ import struct
 from collections.abc import Iterator
 
 from cudamatrix.catalogue.tables import Component
-from cudamatrix.tarball import Entry
+from cudamatrix.tarball import USUAL_DATE, Entry
 
-DATE = 1_699_999_950
+DATE = USUAL_DATE - 50
 NOT_ASSEMBLED = "-"  # in place of a component, for a file that we have no source of
 _MACHINES = {"x86_64": 62, "aarch64": 183}  # ELF's numbers
 _SHARED_LIBRARY = re.compile(r"lib.+\.so(\.\d+)*")
