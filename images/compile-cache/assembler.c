@@ -27,17 +27,17 @@ static bool reads_other_files(const Buffer *text) {
 
 bool describe_assembler(Step *step) {
     const char *input = NULL;
+    bool writes_lines = false;
     for (char **arg = step->args + 1; *arg; arg++) {
         if (arg[1] && strcmp(*arg, "-o") == 0) {
-            if (!step_add_output(step, *++arg, NOWHERE)) return false;
+            if (!step_add_output(step, *++arg, BYTES)) return false;
         } else if (arg[1] && strcmp(*arg, "-I") == 0) {
             arg++; /* for .include and .incbin only */
         } else if (arg[1] && strcmp(*arg, "--debug-prefix-map") == 0) {
-            arg++;
-            if (step->exact) hash_text(&step->key, *arg);
+            hash_text(&step->key, *++arg);
         } else if (matches_any(*arg, UNDERSTOOD)) {
             hash_text(&step->key, *arg);
-            if (fnmatch("--gdwarf*", *arg, 0) == 0) step_hash_directory_if_exact(step);
+            writes_lines |= fnmatch("--gdwarf*", *arg, 0) == 0;
         } else if (**arg != '-' && **arg != '@' && !input) {
             input = *arg;
         } else {
@@ -49,8 +49,8 @@ bool describe_assembler(Step *step) {
     Buffer text = {0};
     if (input ? !read_file(input, &text) : !peek_standard_input(&text)) return false;
     if (!is_from_gcc(&text) || reads_other_files(&text)) return false;
-    hash_field(&step->key, text.data, text.size);
-    buffer_free(&text);
+    if (writes_lines || buffer_contains(&text, "\t.file ")) step_hash_directory(step);
+    step_hash_and_free(step, text);
     step->must_be_silent = true;
     return true;
 }

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 #include "head_start.h"
+#include "outputs.h"
+#include "preprocessed.h"
 #include "process.h"
 #include "step.h"
 
@@ -21,15 +23,25 @@ static const char *const UNCACHEABLE[] = {
 
 /* Options whose whole effect shows in the preprocessed text, or that only name files which are not written. */
 static const char *const IGNORED_WITH_VALUE[] = {
-    "-[IDUA]", "-isystem", "-iquote", "-idirafter", "-iprefix", "-iwithprefix", "-iwithprefixbefore", "-isysroot",
+    "-[IDU]", "-isystem", "-iquote", "-idirafter", "-iprefix", "-iwithprefix", "-iwithprefixbefore", "-isysroot",
     "-imultiarch", "-imultilib", "-include", "-imacros", "-MD", "-MMD", "-M[FTQ]", "-dumpdir", "-dumpbase",
     "-dumpbase-ext", "-auxbase", "-auxbase-strip", NULL,
 };
 static const char *const IGNORED[] = {
-    "-[IDU]*", "-isystem*", "-iquote*", "-idirafter*", "-isysroot*", "--sysroot=*", "-iplugindir=*", "-MP",
-    "-M[FTQ]*", NULL,
+    "-[IDU]*", "-isystem*", "-iquote*", "-idirafter*", "-isysroot*", "--sysroot=*", "-MP", "-M[FTQ]*", NULL,
 };
-static const char *const PREFIX_MAPS[] = {"-f*-prefix-map=*", NULL};
+
+/* Debug information that names a header only in a .file directive. Other -g options are taken to hide paths. */
+static const char *const PLAIN_DEBUG[] = {
+    "-g", "-g[0-3]", "-ggdb", "-ggdb[0-3]", "-gdwarf", "-gdwarf-[2-5]", "-gz*", "-g*column-info", "-g*pubnames",
+    "-g*record-gcc-switches", "-g*strict-dwarf", NULL,
+};
+/* Options with which paths decide the output, or stand in it in another form. */
+static const char *const HIDING_PATHS[] = {
+    "-flto*", "-fsanitize*", "-fcontract*", "-fvtable-verify*", "-f*-file-list=*", "-f*exec-charset=*",
+    "-fcanon-prefix-map", "-fdebug-types-section", "-feliminate-dwarf2-dups", "-fmessage-length=*[1-9]*", NULL,
+};
+static const char PREFIX_MAP[] = "-f*-prefix-map=*";
 static const char USES_PCH[] = "#pragma GCC pch_preprocess";
 
 typedef struct {
@@ -38,6 +50,8 @@ typedef struct {
     bool is_from_nvcc; /* the input is what cudafe++ wrote */
     bool is_quiet;
     bool is_preprocessed;
+    bool has_debug_information;
+    bool hides_paths;
     bool records_macros;
     bool warns_in_system_headers;
 } Call;
@@ -57,16 +71,14 @@ static bool holds_only_include_directories(const char *path) {
 static bool read_option(Step *step, Call *call, const char *option) {
     if (matches_any(option, UNCACHEABLE)) return false;
     if (matches_any(option, IGNORED)) return true;
-    if (matches_any(option, PREFIX_MAPS)) {
-        if (!step->exact) return true;
-    } else if (strchr(option, '/') && fnmatch("-frandom-seed=*", option, 0) != 0) {
-        return false; /* it may name a file */
-    }
+    bool may_name_file = strchr(option, '/') && fnmatch(PREFIX_MAP, option, 0) && fnmatch("-frandom-seed=*", option, 0);
+    if (may_name_file) return false;
     hash_text(&step->key, option);
 
-    bool is_lto = fnmatch("-flto*", option, 0) == 0;
-    if (is_lto || option[1] == 'g') step_hash_directory_if_exact(step);
-    step->has_random_id |= is_lto; /* in the names of its sections, which `ld -r` would merge */
+    bool is_debug = option[1] == 'g';
+    call->has_debug_information |= is_debug;
+    call->hides_paths |= is_debug ? !matches_any(option, PLAIN_DEBUG) : matches_any(option, HIDING_PATHS);
+    step->has_random_id |= fnmatch("-flto*", option, 0) == 0; /* in the names of its sections, which `ld -r` would merge */
     call->is_quiet |= strcmp(option, "-quiet") == 0;
     call->is_preprocessed |= strcmp(option, "-fpreprocessed") == 0;
     call->records_macros |= fnmatch("-g*3", option, 0) == 0;
@@ -126,15 +138,32 @@ static bool preprocess(const Step *step, const Call *call, Outcome *outcome) {
 
 /* Preprocessing drops what some warnings depend on: comments (-Wimplicit-fallthrough), indentation, and
  * whether a token came from a macro. So the files in which GCC may warn count as they are written, too. */
-static void hash_sources(Step *step, const Call *call) {
-    for (const Source *source = step->sources; source; source = source->next) {
-        bool may_warn = source->has_user_code || (source->has_system_code && call->warns_in_system_headers);
-        if (!may_warn) continue;
-        Buffer content = {0};
-        read_file_unobserved(source->path, &content); /* a generated file's markers may name one that is not here */
-        step_hash_numbered(step, &content, EVERYWHERE);
-        buffer_free(&content);
+static Verbatim files_that_may_warn(const Call *call) {
+    if (call->is_preprocessed || call->is_from_nvcc) return NO_FILES;
+    return call->warns_in_system_headers ? ALL_FILES : USER_FILES;
+}
+
+/* A path that a map changes cannot be exchanged, nor one that may be mistaken for what a map makes. */
+static void pin_mapped_paths(const Step *step) {
+    for (char **arg = step->args; *arg; arg++) {
+        if (fnmatch(PREFIX_MAP, *arg, 0) != 0) continue;
+        const char *old = strchr(*arg, '=') + 1;
+        const char *new = strrchr(*arg, '=') + 1;
+        paths_pin_below(old, strcspn(old, "="));
+        paths_pin_below(new, strlen(new));
     }
+}
+
+static void hash_preprocessed(Step *step, const Call *call, const Outcome *preprocessed) {
+    const Buffer *text = &preprocessed->out;
+    step_hash_and_free(step, number_preprocessed(text, call->input, files_that_may_warn(call)));
+    step_hash_and_free(step, number_messages(&preprocessed->err));
+    pin_mapped_paths(step);
+    /* The macros of nvcc's file are not expanded yet. */
+    bool names_files_later = call->is_from_nvcc && (buffer_contains(text, "__FILE__") || buffer_contains(text, "__BASE_FILE__"));
+    if (call->hides_paths || names_files_later) paths_pin_all();
+    /* Longer lines use up GCC's supply of locations sooner, and then it records no more columns in any file. */
+    if (call->has_debug_information && (call->is_preprocessed || call->is_from_nvcc)) paths_pin_literals();
 }
 
 bool describe_gcc(Step *step) {
@@ -142,8 +171,9 @@ bool describe_gcc(Step *step) {
     if (getenv("DEPENDENCIES_OUTPUT") || getenv("SUNPRO_DEPENDENCIES")) return false; /* each run appends */
     if (!read_arguments(step, &call)) return false;
     const char *output = step->args[call.output_index];
-    bool is_piped = strcmp(output, "-") == 0;
-    if (!is_piped && !step_add_output(step, output, NOWHERE)) return false;
+    step->pipes_assembly = strcmp(output, "-") == 0;
+    if (!step->pipes_assembly && !step_add_output(step, output, ASSEMBLY)) return false;
+    if (call.has_debug_information || call.hides_paths) step_hash_directory(step);
 
     Buffer input = {0};
     if (!read_file(call.input, &input)) return false;
@@ -158,12 +188,7 @@ bool describe_gcc(Step *step) {
         if (!preprocess(step, &call, &preprocessed)) return false;
     }
 
-    paths_add_source(call.input);
-    step_hash_argument(step, call.input);
-    step->sources = read_markers(&preprocessed.out, call.input);
-    step_hash_numbered(step, &preprocessed.out, call.is_from_nvcc ? IN_DIRECTIVES : EVERYWHERE);
-    step_hash_numbered(step, &preprocessed.err, EVERYWHERE);
+    hash_preprocessed(step, &call, &preprocessed);
     buffer_free(&preprocessed.out);
-    if (!call.is_preprocessed && !call.is_from_nvcc) hash_sources(step, &call);
     return true;
 }

@@ -1,10 +1,11 @@
-/* What has happened in this cell so far: a set of digests, in a file in the tracer's memory. */
+/* What has happened in this cell so far: a map of digests, in a file in the tracer's memory. */
 #pragma once
 #include <stdbool.h>
 
 #include "hash.h"
 
 bool ledger_open(const char *path);
-bool ledger_has(Digest digest);
-/* False if it was there already. */
-bool ledger_add(Digest digest);
+bool ledger_get(Digest key, Digest *value);
+/* Each is false if the key was there already. */
+bool ledger_put(Digest key, Digest value);
+bool ledger_add(Digest key);

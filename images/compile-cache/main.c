@@ -64,7 +64,6 @@ static int run(char **argv) {
         .generator = generator_at(argv[ARG_TOOL]),
         .tool = argv[ARG_TOOL],
         .args = argv + ARG_TOOL_ARGV,
-        .exact = strcmp(argv[ARG_MODE], "shared") != 0,
     };
     clock_gettime(CLOCK_REALTIME, &step.started);
     store_open(argv[ARG_DIRECTORY], strtoull(argv[ARG_LIMIT], NULL, 10));

@@ -4,17 +4,20 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
+#include "installed.h"
+#include "preprocessed.h"
 #include "step.h"
 
 typedef enum {
     PLAIN,         /* no file */
     NAME,          /* a file that is only mentioned in the output */
-    ORIGINAL,      /* the .cu file, which is only mentioned too */
     PREPROCESSED,  /* read */
     INPUT,
     LIBRARY,
     SOURCE_OUTPUT, /* written */
+    LISTING,       /* written for people, and read by no later stage */
     OUTPUT,
     MODULE_ID,     /* written by the first stage that needs it, and read by the others */
 } Role;
@@ -28,13 +31,14 @@ typedef struct {
 static const FileOption FILE_OPTIONS[] = {
     {CUDAFE, "--stub_file_name", NAME},
     {CICC, "--stub_file_name", SOURCE_OUTPUT},
+    {CICC, "--gen_device_file_name", LISTING},
     {CICC, "-nvvmir-library", LIBRARY},
     {CICC, "-olto", OUTPUT},
-    {FATBINARY, "--ident=", ORIGINAL},
+    {FATBINARY, "--ident=", NAME},
     {FATBINARY, "--create=", OUTPUT},
     {FATBINARY, "--embedded-fatbin=", SOURCE_OUTPUT},
-    {NO_GENERATOR, "--orig_src_file_name", ORIGINAL},
-    {NO_GENERATOR, "--orig_src_path_name", ORIGINAL},
+    {NO_GENERATOR, "--orig_src_file_name", NAME},
+    {NO_GENERATOR, "--orig_src_path_name", NAME},
     {NO_GENERATOR, "--include_file_name", NAME},
     {NO_GENERATOR, "--gen_c_file_name", SOURCE_OUTPUT},
     {NO_GENERATOR, "--gen_device_file_name", SOURCE_OUTPUT},
@@ -47,6 +51,10 @@ static const char *const UNCACHEABLE[] = {
     "*show-src*", "*-optf*", "*options-file*", "*time*", "*timing*", "*-dump*", "*-keep*", "*pch*",
     "*apply-controls*", "-link", "--link", "@*", NULL,
 };
+
+/* With these, cicc writes paths in other forms than a .file directive or a string. */
+static const char *const HIDING_PATHS[] = {"-g", "*debug*", "*lto*", "*emit*", "*optix*", "*sanitize*", NULL};
+static const char *const LINE_INFORMATION[] = {"*line*info*", NULL};
 
 typedef struct {
     Role role;
@@ -68,40 +76,67 @@ static Argument classify(Generator generator, const char *previous, const char *
     return (Argument){PLAIN, NULL};
 }
 
-static bool has_flag(const Step *step, const char *flag) {
-    for (char **arg = step->args; *arg; arg++)
-        if (strcmp(*arg, flag) == 0) return true;
+static bool has_option(const Step *step, const char *const *globs) {
+    for (char **arg = step->args + 1; *arg; arg++)
+        if (**arg == '-' && matches_any(*arg, globs)) return true;
     return false;
+}
+
+/* ptxas puts the time and the size of each source file into its line table. */
+static bool hash_named_sources(Step *step, const Buffer *ptx) {
+    for (const char *at = ptx->data; (at = strstr(at, ".file")); at++) {
+        char path[4096];
+        if (sscanf(at, ".file %*u \"%4095[^\"]", path) != 1) continue;
+        if (strchr(path, '\\')) return false; /* it is escaped */
+        struct stat status = {0};
+        stat(path, &status);
+        hash_field(&step->key, &status.st_mtime, sizeof status.st_mtime);
+        hash_field(&step->key, &status.st_size, sizeof status.st_size);
+    }
+    return true;
 }
 
 static bool hash_input(Step *step, Argument file) {
     Buffer content = {0};
     if (!read_file(file.path, &content)) return false;
-    if (file.role == PREPROCESSED) {
-        read_markers(&content, file.path);
-        step_hash_numbered(step, &content, EVERYWHERE);
-    } else {
-        hash_field(&step->key, content.data, content.size);
-    }
+    if (step->generator == PTXAS && !hash_named_sources(step, &content)) return false;
+    if (file.role == PREPROCESSED) step_hash_and_free(step, number_preprocessed(&content, NULL, NO_FILES));
+    else hash_field(&step->key, content.data, content.size);
     buffer_free(&content);
     return true;
 }
 
+/* Any other path stays in the key: the module id is made from the source's, and a cubin may record its own. */
+static void hash_argument(Step *step, const char *arg, Argument file) {
+    if (file.role == LIBRARY) return;
+    if (file.role == PLAIN || !is_nvcc_temporary(file.path)) {
+        hash_text(&step->key, arg);
+        return;
+    }
+    Number number = paths_add(file.path, strlen(file.path));
+    hash_field(&step->key, arg, file.path - arg);
+    hash_field(&step->key, &number, sizeof number);
+}
+
 static bool add_file(Step *step, Argument file) {
+    static const char *const WRITES_MODULE_ID[] = {"--gen_module_id_file", NULL};
     switch (file.role) {
     case PREPROCESSED:
     case INPUT:
         return hash_input(step, file);
     case LIBRARY:
-        return step_hash_installed_file(step, file.path);
+        return hash_installed_file(&step->key, file.path);
+    case LISTING:
+        /* nvcc removes a temporary one unread, and it would pin the paths of assertions that are optimised away. */
+        return is_nvcc_temporary(file.path) || step_add_output(step, file.path, SOURCE);
     case SOURCE_OUTPUT:
-        return step_add_output(step, file.path, IN_DIRECTIVES);
+        return step_add_output(step, file.path, SOURCE);
     case OUTPUT:
-        return step_add_output(step, file.path, NOWHERE);
+        return step_add_output(step, file.path, step->generator == CICC ? PTX : BYTES);
     case MODULE_ID:
-        if (!has_flag(step, "--gen_module_id_file")) return hash_input(step, file);
+        if (!has_option(step, WRITES_MODULE_ID)) return hash_input(step, file);
         step->module_id = file.path;
-        return step_add_output(step, file.path, NOWHERE);
+        return step_add_output(step, file.path, BYTES);
     default:
         return true;
     }
@@ -112,27 +147,23 @@ static void hash_cicc_libraries(Step *step) {
     char path[PATH_MAX];
     const char *directory = getenv("NVVMIR_LIBRARY_DIR");
     snprintf(path, sizeof path, "%s/libdevice.10.bc", directory ? directory : "");
-    if (!step_hash_installed_file(step, path)) hash_text(&step->key, "no libdevice");
+    if (!hash_installed_file(&step->key, path)) hash_text(&step->key, "no libdevice");
 }
 
 bool describe_nvcc_stage(Step *step) {
-    /* All names come first, so that the source is known as such before a line marker mentions it. */
-    for (char **arg = step->args + 1; *arg; arg++) {
-        Argument file = classify(step->generator, arg[-1], *arg);
-        if (file.role == ORIGINAL) paths_add_source(file.path);
-        else if (file.role != PLAIN) paths_add(file.path, strlen(file.path));
-        else if (strpbrk(*arg, "/.") || matches_any(*arg, UNCACHEABLE)) return false;
-    }
     bool has_input = false;
     for (char **arg = step->args + 1; *arg; arg++) {
         Argument file = classify(step->generator, arg[-1], *arg);
-        step_hash_argument(step, *arg);
+        if (file.role == PLAIN && (strpbrk(*arg, "/.") || matches_any(*arg, UNCACHEABLE))) return false;
+        hash_argument(step, *arg, file);
         if (!add_file(step, file)) return false;
         has_input |= file.role == PREPROCESSED || file.role == INPUT;
     }
+    bool hides_paths = has_option(step, HIDING_PATHS);
+    if (hides_paths || has_option(step, LINE_INFORMATION)) step_hash_directory(step);
     if (step->generator == CICC) {
+        if (hides_paths) paths_pin_all();
         hash_cicc_libraries(step);
-        step_hash_directory_if_exact(step); /* line information has absolute paths */
     }
     return has_input && step->output_count > 0;
 }

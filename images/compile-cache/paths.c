@@ -1,115 +1,244 @@
 #define _GNU_SOURCE
 #include "paths.h"
 
-#include <ctype.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
-/* A number is written as a NUL and four bytes. Number 0 is a NUL of the text itself. */
-typedef uint32_t Number;
+enum { SLOTS = 1 << 17, MOST_PATHS = SLOTS / 2 };
+enum { LONGEST_UNBROKEN = 200 }; /* GCC writes a string of more than 256 bytes in pieces */
+enum { NEEDS_SPELLING = 1, NEEDS_CONTENT = 2 };
 
-enum { SLOTS = 1 << 17, MOST_PATHS = SLOTS / 2, ESCAPE = 27 };
-static const char NVCC_TEMPORARY[] = "tmpxft_"; /* as in tmpxft_00004905_00000000-7_kernel.cpp1.ii */
+typedef struct {
+    char *text;
+    size_t size;
+    bool is_temporary;
+    bool is_portable; /* every tool spells it as the marker does, so it can be found in an output */
+    bool has_literal;
+} Path;
 
-static char *paths[MOST_PATHS];
+static Path paths[MOST_PATHS];
+static char needs[MOST_PATHS];
 static Number last_number;
 static Number slots[SLOTS]; /* a hash table with linear probing */
-static const char *fixed_source = "";
-static bool only_temporary;
-static bool in_path[256];
+static size_t longest;
 
-static bool starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
+static size_t extend_index(size_t index, char byte) {
+    return index * 31 + byte;
 }
 
-static Number *slot_of(const char *path, size_t size) {
-    size_t index = 0;
-    for (size_t i = 0; i < size; i++) index = index * 31 + path[i];
+static Number *slot_from(size_t index, const char *text, size_t size) {
     for (;; index++) {
         Number *slot = &slots[index % SLOTS];
-        if (!*slot) return slot;
-        if (strncmp(paths[*slot], path, size) == 0 && !paths[*slot][size]) return slot;
+        if (!*slot || (paths[*slot].size == size && memcmp(paths[*slot].text, text, size) == 0)) return slot;
     }
 }
 
-void paths_begin(bool exact) {
-    only_temporary = exact;
-    for (int byte = 1; byte < 256; byte++) in_path[byte] = isalnum(byte) || byte > 127 || strchr("/._-+~@", byte);
+static Number *slot_of(const char *text, size_t size) {
+    size_t index = 0;
+    for (size_t i = 0; i < size; i++) index = extend_index(index, text[i]);
+    return slot_from(index, text, size);
 }
 
-void paths_add(const char *path, size_t size) {
+bool is_nvcc_temporary(const char *path) {
+    return fnmatch("tmpxft_????????_????????[-]*", basename(path), 0) == 0;
+}
+
+static bool is_portable(const char *path, size_t size) {
+    for (size_t i = 0; i < size; i++)
+        if (path[i] < ' ' || path[i] > '~' || path[i] == '\\' || path[i] == '"') return false;
+    return *path == '/' && size <= LONGEST_UNBROKEN;
+}
+
+Number paths_add(const char *path, size_t size) {
     Number *slot = slot_of(path, size);
-    if (*slot || last_number + 1 == MOST_PATHS || memchr(path, 0, size)) return;
-    char *copy = strndup(path, size);
-    bool is_temporary = starts_with(basename(copy), NVCC_TEMPORARY);
-    bool may_differ = !only_temporary && *copy == '/' && strcmp(copy, fixed_source) != 0;
-    if (!is_temporary && !may_differ) {
-        free(copy);
-        return;
-    }
-    *slot = ++last_number;
-    paths[last_number] = copy;
+    if (*slot || last_number + 1 == MOST_PATHS || memchr(path, 0, size)) return *slot;
+    char *text = strndup(path, size);
+    if (!text) abort();
+    Number number = *slot = ++last_number;
+    paths[number] = (Path){text, size, is_nvcc_temporary(text), is_portable(text, size), false};
+    if (size > longest) longest = size;
     /* These files include one another by their bare names. */
-    if (is_temporary) paths_add(basename(copy), strlen(basename(copy)));
+    if (paths[number].is_temporary) paths_add(basename(text), strlen(basename(text)));
+    return number;
 }
 
-void paths_add_source(const char *path) {
-    const char *temporary = getenv("TMPDIR");
-    bool is_temporary = starts_with(path, "/tmp/") || (temporary && *temporary && starts_with(path, temporary));
-    if (!is_temporary && *path == '/') fixed_source = path;
-    paths_add(path, strlen(path));
+Number paths_find(const char *path, size_t size) {
+    return *slot_of(path, size);
 }
 
-/* The end of the word at `start`: a run of the characters of paths, a colour code, or any other one byte. */
-static const char *end_of_word(const char *start, const char *end) {
-    const char *at = start;
-    if (*at == ESCAPE) {
-        while (at + 1 < end && at[1] && !isalpha((unsigned char)*at)) at++;
-        return at + 1;
+Number paths_match(const char *text, const char *end, size_t *size) {
+    Number found = 0;
+    size_t index = 0;
+    for (size_t length = 1; length <= longest && text + length <= end && text[length - 1] != '\n'; length++) {
+        index = extend_index(index, text[length - 1]);
+        Number number = *slot_from(index, text, length);
+        if (!number) continue;
+        found = number;
+        *size = length;
     }
-    while (in_path[(unsigned char)*at]) at++; /* a buffer ends in a NUL */
-    return at == start ? at + 1 : at;
+    return found;
 }
 
-/* The first place from `at` on that may be part of a numbered path, or is a NUL. `temporary` remembers the next
- * of nvcc's names between calls. */
-static const char *next_sign_of_path(const char *at, const char *end, const char **temporary) {
-    if (*temporary <= at) *temporary = memmem(at, end - at, NVCC_TEMPORARY, strlen(NVCC_TEMPORARY)) ?: end;
-    const char *slash = strchrnul(at, '/');
-    return slash < *temporary ? slash : *temporary;
+bool paths_is_temporary(Number number) {
+    return paths[number].is_temporary;
 }
 
-Buffer paths_to_numbers(const Buffer *text, Scope scope) {
-    Buffer result = {0};
-    const char *end = text->data + text->size;
-    const char *copied = text->data;
-    const char *temporary = text->data;
-    const char *sign = NULL;
-    for (const char *word = text->data, *next; word < end; word = next) {
-        if (scope == EVERYWHERE && (!sign || sign < word)) {
-            /* Nearly all words are no paths. Reading goes on from the last space before one that may be. */
-            const char *from = word;
-            word = sign = next_sign_of_path(from, end, &temporary);
-            while (word > from && word[-1] != ' ') word--;
-            if (word == end) break;
-        }
-        bool starts_line = word == text->data || word[-1] == '\n';
-        if (scope == IN_DIRECTIVES && starts_line && *word && *word != '#') {
-            next = strchrnul(word, '\n');
-            if (*next) next++;
-            continue;
-        }
-        next = end_of_word(word, end);
-        Number number = 0;
-        if (*word == '/' || (*word == 't' && word[1] == 'm')) number = *slot_of(word, next - word);
-        if (!number && *word) continue;
-        buffer_append(&result, copied, word - copied);
-        buffer_append(&result, "", 1);
-        buffer_append(&result, &number, sizeof number);
-        copied = next;
+/* nvcc's own files are in the key as the step's input, and their names differ by chance alone. */
+static void need(Number number, int what) {
+    if (number && !paths[number].is_temporary) needs[number] |= what;
+}
+
+void paths_pin(Number number) {
+    need(number, NEEDS_SPELLING);
+}
+
+void paths_need_content(Number number) {
+    need(number, NEEDS_CONTENT);
+}
+
+void paths_pin_all(void) {
+    for (Number number = 1; number <= last_number; number++) need(number, NEEDS_SPELLING | NEEDS_CONTENT);
+}
+
+void paths_pin_below(const char *prefix, size_t size) {
+    for (Number number = 1; number <= last_number; number++)
+        if (strncmp(paths[number].text, prefix, size) == 0) paths_pin(number);
+}
+
+void paths_pin_mentioned(const char *text, const char *end) {
+    size_t size;
+    for (; (text = memchr(text, '/', end - text)); text++) paths_pin(paths_match(text, end, &size));
+}
+
+void paths_pin_namesakes(const char *path, size_t size) {
+    const char *slash = memrchr(path, '/', size);
+    const char *name = slash ? slash + 1 : path;
+    size_t name_size = path + size - name;
+    for (Number number = 1; number <= last_number; number++) {
+        const char *other = basename(paths[number].text);
+        if (strncmp(other, name, name_size) == 0 && !other[name_size]) need(number, NEEDS_SPELLING | NEEDS_CONTENT);
     }
-    buffer_append(&result, copied, end - copied);
-    return result;
+}
+
+void paths_pin_literals(void) {
+    for (Number number = 1; number <= last_number; number++)
+        if (paths[number].has_literal) paths_pin(number);
+}
+
+void paths_note_literal(Number number) {
+    paths[number].has_literal = true;
+}
+
+void paths_note_position(Number number) {
+    paths_need_content(number);
+    if (paths[number].has_literal) paths_pin(number);
+}
+
+void paths_note_fixed_positions(const Buffer *messages) {
+    if (!messages->size) return;
+    for (Number number = 1; number <= last_number; number++) {
+        const Path *path = &paths[number];
+        if (path->is_portable) continue;
+        bool is_escaped = strchr(path->text, '\\'); /* a message spells it otherwise */
+        if (is_escaped || buffer_contains(messages, path->text)) paths_note_position(number);
+    }
+}
+
+Buffer paths_take_dependencies(void) {
+    Buffer dependencies = {0};
+    bool any = false;
+    for (Number number = 1; number <= last_number; number++) any |= needs[number];
+    if (any) buffer_append(&dependencies, needs, last_number + 1);
+    memset(needs, 0, last_number + 1);
+    return dependencies;
+}
+
+/* GCC puts a backslash before a backslash or a quote. */
+static Buffer unescaped(const Path *path) {
+    Buffer name = {0};
+    buffer_append(&name, "", 0);
+    for (size_t i = 0; i < path->size; i++) {
+        if (path->text[i] == '\\') i++;
+        buffer_append(&name, path->text + i, 1);
+    }
+    return name;
+}
+
+static void hash_content(Hash *hash, const Path *path) {
+    Buffer name = unescaped(path);
+    Buffer content = {0};
+    read_file_unobserved(name.data, &content); /* a generated file's markers may name one that is not here */
+    hash_field(hash, content.data, content.size);
+    buffer_free(&content);
+    buffer_free(&name);
+}
+
+void paths_hash_dependencies(Hash *hash, const Buffer *dependencies) {
+    hash_field(hash, dependencies->data, dependencies->size);
+    for (Number number = 1; number < dependencies->size; number++) {
+        if (dependencies->data[number] & NEEDS_SPELLING) hash_text(hash, paths[number].text);
+        if (dependencies->data[number] & NEEDS_CONTENT) hash_content(hash, &paths[number]);
+    }
+}
+
+void paths_hash_names(Hash *hash) {
+    hash_field(hash, &last_number, sizeof last_number);
+    for (Number number = 1; number <= last_number; number++) {
+        const Path *path = &paths[number];
+        const char *name = basename(path->text);
+        if (path->is_temporary) {
+            hash_field(hash, path->text, name - path->text);
+            hash_text(hash, name + strlen("tmpxft_00004905")); /* all but nvcc's process id */
+        } else {
+            hash_text(hash, path->is_portable ? "portable" : path->text);
+            hash_text(hash, name);
+        }
+    }
+}
+
+bool paths_changed_since(struct timespec moment) {
+    for (Number number = 1; number <= last_number; number++) {
+        struct stat status;
+        Buffer name = unescaped(&paths[number]);
+        bool is_source = !paths[number].is_temporary && stat(name.data, &status) == 0 && S_ISREG(status.st_mode);
+        buffer_free(&name);
+        if (!is_source) continue;
+        struct timespec changed = status.st_ctim;
+        if (changed.tv_sec > moment.tv_sec) return true;
+        if (changed.tv_sec == moment.tv_sec && changed.tv_nsec > moment.tv_nsec) return true;
+    }
+    return false;
+}
+
+/* A number is written as a NUL and four bytes. Number 0 is a NUL of the text itself. */
+static void append_number(Buffer *result, Number number) {
+    buffer_append(result, "", 1);
+    buffer_append(result, &number, sizeof number);
+}
+
+static void copy_up_to(Numbering *numbering, size_t offset) {
+    while (numbering->copied < offset) {
+        const char *from = numbering->text->data + numbering->copied;
+        size_t size = strnlen(from, offset - numbering->copied);
+        buffer_append(&numbering->result, from, size);
+        numbering->copied += size;
+        if (numbering->copied == offset) break;
+        append_number(&numbering->result, 0);
+        numbering->copied++;
+    }
+}
+
+void numbering_replace(Numbering *numbering, const char *path, size_t size, Number number) {
+    copy_up_to(numbering, path - numbering->text->data);
+    append_number(&numbering->result, number);
+    numbering->copied += size;
+}
+
+Buffer numbering_finish(Numbering *numbering) {
+    copy_up_to(numbering, numbering->text->size);
+    return numbering->result;
 }
 
 Buffer paths_from_numbers(const Buffer *text) {
@@ -123,23 +252,10 @@ Buffer paths_from_numbers(const Buffer *text) {
         memcpy(&number, mark + 1, sizeof number);
         buffer_append(&result, at, mark - at);
         /* The key holds the count of paths, so every stored number has one here. */
-        if (number) buffer_append(&result, paths[number], strlen(paths[number]));
+        if (number) buffer_append(&result, paths[number].text, paths[number].size);
         else buffer_append(&result, "", 1);
         at = mark + 1 + sizeof number;
     }
     buffer_append(&result, at, end - at);
     return result;
-}
-
-void paths_hash_names(Hash *hash) {
-    hash_field(hash, &last_number, sizeof last_number);
-    for (Number number = 1; number <= last_number; number++) {
-        const char *name = basename(paths[number]);
-        if (starts_with(name, NVCC_TEMPORARY)) {
-            name += strlen(NVCC_TEMPORARY);
-            name += strspn(name, "0123456789abcdef_"); /* nvcc's process id */
-            name += strspn(name, "-0123456789");       /* its count of files */
-        }
-        hash_text(hash, name);
-    }
 }

@@ -1,22 +1,59 @@
-/* The paths that differ between cells which compile the same thing: headers' and nvcc's temporary files'.
+/* The files that a step's input names, whose paths may differ between cells that compile the same thing.
  *
- * They are numbered in the order in which a step meets them. Text is hashed and stored with the numbers in
- * their place, and a hit puts this cell's paths back. Any other path stays in the text, and so in the key. */
+ * They are numbered in the order in which the step meets them. Where a path can be exchanged for another with no
+ * further effect, text is hashed and stored with the number in its place, and a hit puts this cell's path back.
+ * Met anywhere else, the path is pinned: only cells that spell it alike share the result. */
 #pragma once
+#include <stdint.h>
+#include <time.h>
+
 #include "buffer.h"
 #include "hash.h"
 
-/* With `exact`, only nvcc's temporary files are numbered. */
-void paths_begin(bool exact);
-void paths_add(const char *path, size_t size);
-/* The file being compiled. It is numbered only in a temporary directory, such as pip makes. */
-void paths_add_source(const char *path);
+typedef uint32_t Number; /* 0 is no path */
 
-/* What cudafe++ writes keeps its strings, since it may have computed constants from one, such as the size of
- * __FILE__. There only directives, which is to say line markers and #include, get this cell's paths. */
-typedef enum { NOWHERE, IN_DIRECTIVES, EVERYWHERE } Scope;
+/* Each gives the number of a path that is spelled as in a line marker. */
+Number paths_add(const char *path, size_t size);
+Number paths_find(const char *path, size_t size);
+/* Of the longest path that `text` starts with. */
+Number paths_match(const char *text, const char *end, size_t *size);
 
-Buffer paths_to_numbers(const Buffer *text, Scope scope);
-Buffer paths_from_numbers(const Buffer *text);
-/* Adds what a number does not stand for: each file's name within its directory. */
+/* Whether it is one of nvcc's temporary files, such as tmpxft_00004905_00000000-7_kernel.cpp1.ii. */
+bool is_nvcc_temporary(const char *path);
+bool paths_is_temporary(Number number);
+
+/* These note what a result depends on, beyond the numbered text. */
+void paths_pin(Number number);
+void paths_pin_all(void);
+void paths_pin_below(const char *prefix, size_t size);
+void paths_pin_mentioned(const char *text, const char *end);
+/* For a path that the input does not spell this way: every file that it may be made from. */
+void paths_pin_namesakes(const char *path, size_t size);
+void paths_pin_literals(void);
+/* The file counts as it is written, with its comments and indentation. */
+void paths_need_content(Number number);
+/* The file's own path stands in it as a numbered literal, whose length moves the columns after it. */
+void paths_note_literal(Number number);
+/* The result gives lines and columns of the file, or quotes it. */
+void paths_note_position(Number number);
+/* The same for each file that the messages name by a path that is never exchanged, such as a relative one. */
+void paths_note_fixed_positions(const Buffer *messages);
+
+/* Hands over what was noted, as a byte for each path, and starts afresh. It is empty if nothing was. */
+Buffer paths_take_dependencies(void);
+/* Adds what those dependencies are in this cell. */
+void paths_hash_dependencies(Hash *hash, const Buffer *dependencies);
+/* Adds what a number does not stand for, such as each file's name within its directory. */
 void paths_hash_names(Hash *hash);
+bool paths_changed_since(struct timespec moment);
+
+/* Copies a text from front to back, with numbers in place of some paths. */
+typedef struct {
+    const Buffer *text;
+    size_t copied;
+    Buffer result;
+} Numbering;
+
+void numbering_replace(Numbering *numbering, const char *path, size_t size, Number number);
+Buffer numbering_finish(Numbering *numbering);
+Buffer paths_from_numbers(const Buffer *text);

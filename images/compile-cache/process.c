@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -32,9 +33,17 @@ bool start_captured(const char *program, char **args, Child *child) {
     _exit(127);
 }
 
+static Cost cost_of(const struct rusage *usage) {
+    struct timeval time;
+    timeradd(&usage->ru_utime, &usage->ru_stime, &time);
+    return (Cost){time.tv_sec * 1000 + (time.tv_usec + 999) / 1000, usage->ru_maxrss * 1024};
+}
+
 bool wait_captured(Child child, Outcome *outcome) {
     *outcome = (Outcome){0};
-    bool ended = waitpid(child.pid, &outcome->status, 0) == child.pid;
+    struct rusage usage = {0};
+    bool ended = wait4(child.pid, &outcome->status, 0, &usage) == child.pid;
+    outcome->cost = cost_of(&usage);
     bool captured = ended && read_back(child.out, &outcome->out) && read_back(child.err, &outcome->err);
     close(child.out);
     close(child.err);

@@ -1,13 +1,20 @@
 /* Runs the real tool. */
 #pragma once
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "buffer.h"
 
 typedef struct {
+    uint64_t milliseconds; /* of CPU time, since the time on the clock depends on what else runs */
+    uint64_t peak_bytes;
+} Cost;
+
+typedef struct {
     int status; /* as waitpid gives it */
     Buffer out;
     Buffer err;
+    Cost cost;
 } Outcome;
 
 typedef struct {

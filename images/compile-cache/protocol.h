@@ -4,13 +4,13 @@
 #include <stdbool.h>
 #include <string.h>
 
-/* In place of a code generator, the tracer starts: compile-cache run DIRECTORY MODE BYTES LEDGER TOOL ARGV... */
-enum { ARG_COMMAND = 1, ARG_DIRECTORY, ARG_MODE, ARG_LIMIT, ARG_LEDGER, ARG_TOOL, ARG_TOOL_ARGV };
+/* In place of a code generator, the tracer starts: compile-cache run DIRECTORY BYTES LEDGER TOOL ARGV... */
+enum { ARG_COMMAND = 1, ARG_DIRECTORY, ARG_LIMIT, ARG_LEDGER, ARG_TOOL, ARG_TOOL_ARGV };
 
 /* A build has no descriptor that leads to the tracer, but the tracer sees every execve. So the program reports
  * by trying to execute these paths, which cannot exist. */
 #define REPORT_PREFIX "/dev/null/compile/"
-#define REPORT_HIT REPORT_PREFIX "hit"
+#define REPORT_HIT REPORT_PREFIX "hit " /* then the CPU seconds and the peak bytes of its miss */
 #define REPORT_MISS REPORT_PREFIX "miss"
 
 /* The kernel ignores the mode of an openat that creates nothing. With this one, the tracer does not stop the call. */

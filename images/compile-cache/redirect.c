@@ -40,7 +40,6 @@ typedef struct {
 
 static char program[PATH_MAX];
 static struct stat program_file;
-static char mode[16];
 static char limit[24];
 static char ledger[64];
 static const char *directory; /* NULL while the cache is off */
@@ -55,10 +54,9 @@ static bool find_program(void) {
 bool cache_begin(const char *argument) {
     if (fnmatch("compile-cache:*", argument, 0) != 0) return false;
     int consumed = 0;
-    sscanf(argument, "compile-cache:%15[a-z]:%19[0-9]:%n", mode, limit, &consumed);
-    bool is_mode = strcmp(mode, "shared") == 0 || strcmp(mode, "exact") == 0;
-    if (!consumed || !is_mode || argument[consumed] != '/') {
-        fprintf(stderr, "cudamatrix: %s is not compile-cache:shared|exact:BYTES:/DIRECTORY\n", argument);
+    sscanf(argument, "compile-cache:%19[0-9]:%n", limit, &consumed);
+    if (!consumed || argument[consumed] != '/') {
+        fprintf(stderr, "cudamatrix: %s is not compile-cache:BYTES:/DIRECTORY\n", argument);
         exit(OWN_FAILURE);
     }
     int descriptor = memfd_create(LEDGER_NAME, MFD_CLOEXEC);
@@ -75,8 +73,8 @@ bool cache_owns(const char *path) {
 }
 
 const char *cache_report(const char *path) {
-    if (strcmp(path, REPORT_HIT) == 0) return "hit";
-    return strcmp(path, REPORT_MISS) == 0 ? "miss" : NULL;
+    bool is_report = strncmp(path, REPORT_HIT, strlen(REPORT_HIT)) == 0 || strcmp(path, REPORT_MISS) == 0;
+    return is_report ? path + strlen(REPORT_PREFIX) : NULL;
 }
 
 /* Whether /proc/PID/ENTRY, followed by `rest`, is the cache's program. */
@@ -124,7 +122,6 @@ static bool write_frame(pid_t pid, unsigned long base, const char *tool, unsigne
         program,
         [ARG_COMMAND] = "run",
         [ARG_DIRECTORY] = directory,
-        [ARG_MODE] = mode,
         [ARG_LIMIT] = limit,
         [ARG_LEDGER] = ledger,
         [ARG_TOOL] = tool,

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* Turns the cache on, if the argument is compile-cache:MODE:BYTES:DIRECTORY. Returns whether it was. */
+/* Turns the cache on, if the argument is compile-cache:BYTES:DIRECTORY. Returns whether it was. */
 bool cache_begin(const char *argument);
 
 /* Whether the file is the cache's own, and so no part of the build. */
@@ -13,7 +13,7 @@ bool cache_owns(const char *path);
 /* Whether the process is the cache, standing in for a tool. */
 bool cache_is(pid_t pid);
 
-/* "hit" or "miss" if an execve of `path` is the cache's report of one, else NULL. */
+/* "hit SECONDS BYTES" or "miss" if an execve of `path` is the cache's report of one, else NULL. */
 const char *cache_report(const char *path);
 
 /* For a process that is stopped at an execve of `path`, with its arguments at the address `argv`. */

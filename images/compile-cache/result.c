@@ -1,9 +1,20 @@
+#define _GNU_SOURCE
 #include "result.h"
 
-static void append_part(Buffer *entry, const Buffer *content, Scope scope) {
+#include "outputs.h"
+#include "preprocessed.h"
+
+static Buffer (*const NUMBER[])(const Buffer *) = {
+    [MESSAGES] = number_messages,
+    [SOURCE] = number_generated_source,
+    [ASSEMBLY] = number_assembly,
+    [PTX] = number_ptx,
+};
+
+static void append_part(Buffer *entry, const Buffer *content, Format format) {
     Buffer numbered = {0};
-    if (scope != NOWHERE) {
-        numbered = paths_to_numbers(content, scope);
+    if (format != BYTES) {
+        numbered = NUMBER[format](content);
         content = &numbered;
     }
     buffer_append(entry, &content->size, sizeof content->size);
@@ -12,38 +23,48 @@ static void append_part(Buffer *entry, const Buffer *content, Scope scope) {
 }
 
 /* The checksum has vouched for the sizes. A part that has no paths to put back is a view of the entry. */
-static Buffer take_part(const Buffer *entry, size_t *offset, Scope scope) {
+static Buffer take_part(const Buffer *entry, size_t *offset, Format format) {
     Buffer stored = {0};
     memcpy(&stored.size, entry->data + *offset, sizeof stored.size);
     stored.data = entry->data + *offset + sizeof stored.size;
     *offset += sizeof stored.size + stored.size;
-    return scope == NOWHERE ? stored : paths_from_numbers(&stored);
+    return format == BYTES ? stored : paths_from_numbers(&stored);
 }
 
-/* With -pipe, GCC's standard output is assembly. It stays as it is, so that the assembler has a hit too. */
-static Scope scope_of_standard_output(const Step *step) {
-    return step->output_count > 0 ? EVERYWHERE : NOWHERE;
+static Format format_of_standard_output(const Step *step) {
+    return step->pipes_assembly ? ASSEMBLY : MESSAGES;
+}
+
+/* PTX allows `.file 1 "x.h", TIME, SIZE`. A cicc that writes those has looked at files that are not in its key. */
+static bool has_file_times(const Buffer *ptx) {
+    const char *end = ptx->data + ptx->size;
+    for (const char *at = ptx->data; (at = memmem(at, end - at, "\t.file\t", strlen("\t.file\t"))); at++)
+        if (strchrnul(at, '\n')[-1] != '"') return true;
+    return false;
 }
 
 bool result_pack(const Step *step, const Outcome *outcome, Buffer *entry) {
-    append_part(entry, &outcome->out, scope_of_standard_output(step));
-    append_part(entry, &outcome->err, EVERYWHERE);
+    buffer_append(entry, &outcome->cost, sizeof outcome->cost);
+    append_part(entry, &outcome->out, format_of_standard_output(step));
+    append_part(entry, &outcome->err, MESSAGES);
     for (int i = 0; i < step->output_count; i++) {
+        Output output = step->outputs[i];
         Buffer content = {0};
-        if (!read_file(step->outputs[i].path, &content)) return false;
-        append_part(entry, &content, step->outputs[i].scope);
+        if (!read_file(output.path, &content) || (output.format == PTX && has_file_times(&content))) return false;
+        append_part(entry, &content, output.format);
         buffer_free(&content);
     }
     return true;
 }
 
 bool result_unpack(const Step *step, const Buffer *entry, Outcome *outcome) {
-    size_t offset = 0;
+    size_t offset = sizeof outcome->cost;
+    memcpy(&outcome->cost, entry->data, sizeof outcome->cost);
     outcome->status = 0;
-    outcome->out = take_part(entry, &offset, scope_of_standard_output(step));
-    outcome->err = take_part(entry, &offset, EVERYWHERE);
+    outcome->out = take_part(entry, &offset, format_of_standard_output(step));
+    outcome->err = take_part(entry, &offset, MESSAGES);
     for (int i = 0; i < step->output_count; i++) {
-        Buffer content = take_part(entry, &offset, step->outputs[i].scope);
+        Buffer content = take_part(entry, &offset, step->outputs[i].format);
         if (!write_file(step->outputs[i].path, &content)) return false;
     }
     return true;

@@ -1,25 +1,23 @@
 #define _GNU_SOURCE
 #include "reuse.h"
 
-#include <stdlib.h>
-#include <sys/wait.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <unistd.h>
 
+#include "entries.h"
 #include "head_start.h"
+#include "installed.h"
 #include "ledger.h"
 #include "result.h"
 #include "store.h"
 
 typedef enum { HIT, MISS, BYPASS } Verdict;
 
-/* Raise the number whenever a key or an entry comes to mean something else. */
-static const char FORMAT[] = "cudamatrix compile cache 1";
-
 static bool describe(Step *step) {
     step->key = hash_new();
-    hash_text(&step->key, FORMAT);
-    hash_text(&step->key, step->exact ? "exact" : "shared");
-    paths_begin(step->exact);
+    hash_text(&step->key, SOURCE_DIGEST); /* another version of this program may mean something else by an entry */
+    if (!step_hash_environment(step)) return false;
     bool understood;
     if (step->generator == GCC) understood = describe_gcc(step);
     else if (step->generator == ASSEMBLER) understood = describe_assembler(step);
@@ -27,27 +25,10 @@ static bool describe(Step *step) {
     if (!understood) return false;
     hash_field(&step->key, &step->output_count, sizeof step->output_count);
     paths_hash_names(&step->key);
-    step_hash_environment(step);
-    return step_hash_installed_file(step, step->tool);
-}
-
-/* A tool that cannot load its libraries in this cell must fail here, whatever it did in another. */
-static bool tool_starts(const Step *step) {
-    if (step->generator == GCC) return true; /* it has just preprocessed */
-    const char *libraries = getenv("LD_LIBRARY_PATH");
-    Hash hash = hash_new();
-    hash_text(&hash, step->tool);
-    hash_text(&hash, libraries ? libraries : "");
-    Digest trial = hash_digest(hash);
-    if (ledger_has(trial)) return true;
-
-    Outcome outcome;
-    char *args[] = {step->args[0], "--version", NULL};
-    if (!run_captured(step->tool, args, &outcome) || !WIFEXITED(outcome.status)) return false;
-    /* cicc has no such option and exits with 1, as the loader does when a library is too old. */
-    if (WEXITSTATUS(outcome.status) > 1 || buffer_contains(&outcome.err, "(required by ")) return false;
-    ledger_add(trial);
-    return true;
+    Buffer dependencies = paths_take_dependencies();
+    paths_hash_dependencies(&step->key, &dependencies);
+    buffer_free(&dependencies);
+    return hash_tool(&step->key, step->tool);
 }
 
 /* CI may have unpacked a saved cache over this one, and the running total with it. */
@@ -58,11 +39,16 @@ static void recount_once_in_cell(void) {
 static Verdict finish_and_store(const Step *step, Digest key, Child tool, Outcome *outcome) {
     if (!wait_captured(tool, outcome)) return BYPASS;
     bool spoke = outcome->out.size || outcome->err.size;
-    if (outcome->status != 0 || (step->must_be_silent && spoke) || step_sources_changed(step)) return MISS;
-    Buffer entry = {0};
+    if (outcome->status != 0 || (step->must_be_silent && spoke)) return MISS;
+    /* GCC has read its sources twice, and must have seen the same both times. */
+    if (step->generator == GCC && paths_changed_since(step->started)) return MISS;
     recount_once_in_cell();
-    if (result_pack(step, outcome, &entry)) store_put(key, &entry);
-    buffer_free(&entry);
+    Buffer result = {0};
+    bool is_whole = result_pack(step, outcome, &result);
+    Buffer dependencies = paths_take_dependencies();
+    if (is_whole) entry_put(key, &dependencies, &result);
+    buffer_free(&dependencies);
+    buffer_free(&result);
     return MISS;
 }
 
@@ -79,24 +65,33 @@ static Verdict finish_head_start(const Step *step, Digest key, Child tool, Outco
     return verdict;
 }
 
+/* Looks for the result, after any cell that is making it. If there is none, `lock` may be the right to make it. */
+static bool find_or_lock(Digest key, Buffer *entry, int *lock) {
+    Digest place;
+    if (entry_get(key, &place, entry)) return true;
+    head_start_await_others();
+    for (;;) {
+        Digest wanted = place;
+        *lock = store_try_lock(wanted);
+        if (*lock == NO_LOCK) store_await(wanted);
+        if (entry_get(key, &place, entry)) return true;
+        /* Who has waited in vain takes no lock. The step may have failed, and cells should not queue up to fail in
+         * turn. But if the other's result depends on its paths, this cell now knows which key is its own. */
+        bool is_news = memcmp(&wanted, &key, sizeof key) == 0 && memcmp(&place, &key, sizeof key) != 0;
+        if (!is_news) return false;
+        store_unlock(*lock);
+    }
+}
+
 static Verdict obtain(const Step *step, Digest key, Outcome *outcome) {
     Child tool;
     if (head_start_take(&tool)) return finish_head_start(step, key, tool, outcome);
 
     Buffer entry = {0};
     int lock = NO_LOCK;
-    bool found = store_get(key, &entry);
-    if (!found) {
-        head_start_await_others();
-        lock = store_try_lock(key);
-        /* Who has waited takes no lock. The step may have failed, and cells should not queue up to fail in turn. */
-        if (lock == NO_LOCK) store_await(key);
-        found = store_get(key, &entry);
-    }
     Verdict verdict;
-    if (!found) verdict = run_and_store(step, key, outcome);
-    else if (tool_starts(step) && result_unpack(step, &entry, outcome)) verdict = HIT;
-    else verdict = BYPASS;
+    if (!find_or_lock(key, &entry, &lock)) verdict = run_and_store(step, key, outcome);
+    else verdict = result_unpack(step, &entry, outcome) ? HIT : BYPASS;
     store_unlock(lock);
     return verdict; /* the outcome may point into the entry, which lasts as long as this short process */
 }
@@ -121,6 +116,12 @@ static void end_with_head_start(void) {
     if (head_start_take(&tool) && wait_captured(tool, &outcome)) finish_as(&outcome);
 }
 
+static void report_hit(const Step *step, Cost cost) {
+    char path[sizeof REPORT_HIT + 64];
+    snprintf(path, sizeof path, REPORT_HIT "%.3f %" PRIu64, cost.milliseconds / 1000.0, cost.peak_bytes);
+    execv(path, step->args);
+}
+
 void reuse_or_run(Step *step) {
     if (!describe(step)) {
         end_with_head_start();
@@ -137,6 +138,7 @@ void reuse_or_run(Step *step) {
         if (verdict == MISS) runs++;
         if (outcome.status != 0 || is_unique_in_cell(step, key) || runs == 2) break;
     }
-    execv(runs ? REPORT_MISS : REPORT_HIT, step->args);
+    if (runs) execv(REPORT_MISS, step->args);
+    else report_hit(step, outcome.cost);
     finish_as(&outcome);
 }

@@ -4,28 +4,29 @@
 
 #include "buffer.h"
 #include "hash.h"
-#include "markers.h"
 #include "paths.h"
 #include "protocol.h"
 
 enum { MOST_OUTPUTS = 8 };
 
+/* How the paths in an output are found. BYTES is for a step with no numbered paths, or with all of them pinned. */
+typedef enum { BYTES, MESSAGES, SOURCE, ASSEMBLY, PTX } Format;
+
 typedef struct {
     const char *path;
-    Scope scope; /* where a hit puts this cell's paths into it */
+    Format format;
 } Output;
 
 typedef struct {
     Generator generator;
     const char *tool;
     char **args;
-    bool exact;
     struct timespec started;
 
     Hash key;
     Output outputs[MOST_OUTPUTS];
     int output_count;
-    Source *sources;         /* what the tool will read again, and so must not change meanwhile */
+    bool pipes_assembly;     /* to standard output */
     const char *module_id;   /* the output that holds a new module id, if any */
     bool has_random_id;      /* the output must differ each time that one cell asks for it */
     bool must_be_silent;     /* its messages would name a file that is not in the key */
@@ -40,12 +41,9 @@ bool describe_nvcc_stage(Step *step);
 bool matches_any(const char *text, const char *const *globs);
 /* Whether the path stands for a descriptor, as "-" and /dev/stdout do. */
 bool names_stream(const char *path);
-bool step_add_output(Step *step, const char *path, Scope scope);
-/* Adds text to the key, with numbers in place of the paths that are known by now. */
-void step_hash_numbered(Step *step, const Buffer *text, Scope scope);
-void step_hash_argument(Step *step, const char *argument);
-/* Adds a large file that rarely changes, such as the tool. Its digest is remembered. */
-bool step_hash_installed_file(Step *step, const char *path);
-void step_hash_directory_if_exact(Step *step);
-void step_hash_environment(Step *step);
-bool step_sources_changed(const Step *step);
+bool step_add_output(Step *step, const char *path, Format format);
+/* Adds the text to the key, and frees it. */
+void step_hash_and_free(Step *step, Buffer text);
+void step_hash_directory(Step *step);
+/* False if a variable makes the tool use files that the cache does not know. */
+bool step_hash_environment(Step *step);

@@ -4,4 +4,5 @@ set -eu
 cd /cudamatrix/cell
 cc -O2 -Wall -Wextra -static -o trace trace.c record.c process.c opens.c flow.c marks.c release.c ../compile-cache/redirect.c
 cc -O2 -Wall -Wextra -static -pthread -o loads loads.c record.c marks.c
-cc -O2 -Wall -Wextra -static -o compile-cache $(ls ../compile-cache/*.c | grep -v /redirect.c)
+digest=$(cat ../compile-cache/* | sha256sum | cut -c -64)
+cc -O2 -Wall -Wextra -static -DSOURCE_DIGEST="\"$digest\"" -o compile-cache $(ls ../compile-cache/*.c | grep -v /redirect.c)

@@ -1,12 +1,24 @@
 """Runs cell.sh on this machine, as a container would, with a compile cache in a temporary directory."""
 
-import os
+import re
+import shutil
 import subprocess
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from cudamatrix.catalogue import tables
+from cudamatrix.observe.compiles import CompileSteps
 from cudamatrix.observe.trace import Trace
+
+NVCC_PROCESS_ID = re.compile(rb"(?<=tmpxft_)[0-9a-f]{8}")
+
+
+def install_toolkit(directory, series):
+    names = ("cuda-nvcc", "cuda-runtime", "cuda-cccl", "cuda-crt", "nvvm")
+    requirements = [f"nvidia-{name}=={series}.*" for name in names]
+    subprocess.run([sys.executable, "-m", "pip", "install", "-q", "-t", directory, *requirements], check=True)
+    return directory / "nvidia/cu13"
 
 
 @dataclass
@@ -14,10 +26,12 @@ class Build:
     status: int
     log: str
     trace: Trace
+    steps: CompileSteps
+    files: dict[str, bytes] = field(default_factory=dict)
 
     @property
     def compiles(self):
-        return self.trace.compiles.hits, self.trace.compiles.misses
+        return self.steps.counts.hits, self.steps.counts.misses
 
     @property
     def found(self):
@@ -43,17 +57,15 @@ class Cells:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text)
 
-    def start(self, command, *, mode="shared", limit=1 << 30, workdir=".", prefix=()):
+    def start(self, command, *, cached=True, limit=1 << 30, workdir=".", prefix=()):
         arguments = [f"workdir:{self.root / workdir}", f"run:{command}"]
-        if mode:
-            arguments.append(f"compile-cache:{mode}:{limit}:{self.cache}")
+        if cached:
+            arguments.append(f"compile-cache:{limit}:{self.cache}")
         return subprocess.Popen(
             [*prefix, "sh", self.programs / "cell.sh", *arguments],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            # Sources in a temporary directory are taken for pip's copies, wherever pytest puts its own.
-            env={**os.environ, "TMPDIR": str(self.root)},
         )
 
     def finish(self, process, installs=()):
@@ -61,10 +73,32 @@ class Cells:
         print(log.decode())
         trace = Trace(installs)
         trace.feed(records)
-        return Build(process.returncode, log.decode(), trace)
+        steps = CompileSteps()
+        for report in re.findall(rb"^compile\t(.*)", records, re.MULTILINE):
+            steps.add(report.decode(), running=1)
+        return Build(process.returncode, log.decode(), trace, steps)
 
     def run(self, command, *, installs=(), **options):
         return self.finish(self.start(command, **options), installs)
+
+    def products(self, command, *, workdir=".", **options):
+        """A build that succeeds, with the files that it writes in `out`. nvcc's process id is left out of them."""
+        out = self.root / workdir / "out"
+        out.mkdir(parents=True)
+        build = self.run(command, workdir=workdir, **options)
+        assert build.status == 0
+        build.files = {path.name: NVCC_PROCESS_ID.sub(b"", path.read_bytes()) for path in out.iterdir()}
+        shutil.rmtree(out)
+        return build
+
+    def assert_exact(self, command, **options):
+        """Builds with the cache and without, and returns the first."""
+        cached = self.products(command, **options)
+        plain = self.products(command, cached=False, **options)
+        assert cached.log == plain.log
+        assert cached.files.keys() == plain.files.keys() != set()
+        assert [name for name, content in plain.files.items() if cached.files[name] != content] == []
+        return cached
 
     def trim(self, *arguments):
         command = [self.programs / "compile-cache", "trim", *map(str, arguments)]

@@ -1,9 +1,10 @@
+import os
 import shutil
 import subprocess
 
 import pytest
 
-from compile_cache.cells import Cells
+from compile_cache.cells import Cells, install_toolkit
 from cudamatrix.catalogue.watch import watch_list
 from cudamatrix.shipped import IMAGES
 
@@ -18,6 +19,16 @@ def programs(tmp_path_factory):
     script = (IMAGES / "steps/tracer.sh").read_text().replace("cd /cudamatrix/cell", "")
     subprocess.run(["sh", "-c", script], cwd=directory / "cell", check=True)
     return directory / "cell"
+
+
+@pytest.fixture(scope="session")
+def roots(tmp_path_factory):
+    """One toolkit, in two places whose paths differ much in length."""
+    directory = tmp_path_factory.mktemp("toolkits")
+    first = install_toolkit(directory / "environment/lib/python3/site-packages", "13.0")
+    second = shutil.copytree(first, directory / "cuda", copy_function=os.link)
+    yield first, second
+    shutil.rmtree(directory)
 
 
 @pytest.fixture

@@ -1,8 +1,10 @@
 """A compile by GCC is two steps, cc1 and as. Counts are (hits, misses)."""
 
 import os
+import resource
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -27,7 +29,7 @@ def program(cells):
 def test_a_hit_gives_the_same_object(cells, program, flags):
     cells.write({"flags": "-O1"})
     command = f"gcc {flags} -frandom-seed=1 -Ia/include -c main.c"
-    assert cells.run(f"{command} -o plain.o", mode=None).compiles == (0, 0)
+    assert cells.run(f"{command} -o plain.o", cached=False).compiles == (0, 0)
     assert cells.run(f"{command} -o miss.o").compiles == (0, 2)
     assert cells.run(f"{command} -o hit.o").compiles == (2, 0)
     assert len({(cells.root / name).read_bytes() for name in ("plain.o", "miss.o", "hit.o")}) == 1
@@ -35,37 +37,50 @@ def test_a_hit_gives_the_same_object(cells, program, flags):
 
 def test_the_build_sees_nothing_of_the_cache(cells, program):
     command = "env | sort; command -v gcc as; ls /proc/self/fd; nproc; gcc -### -pipe -c main.c; " + BUILD
-    assert cells.run(command).log == cells.run(command, mode=None).log
+    assert cells.run(command).log == cells.run(command, cached=False).log
 
 
-def test_shared_mode_crosses_header_directories(cells, program):
-    cells.run(BUILD)
-    build = cells.run(BUILD.replace("/a/", "/elsewhere/"))
-    assert (build.compiles, build.status) == ((2, 0), 3)
-    assert "/a/include/value.h" in build.log
-
-
-def test_exact_mode_never_gives_another_cells_path(cells, program):
+def test_each_cell_keeps_a_result_with_its_own_path(cells, program):
     elsewhere = BUILD.replace("/a/", "/elsewhere/")
-    cells.run(BUILD)
-    cells.run(elsewhere)
-    cells.run(BUILD, mode="exact")
-    assert "/elsewhere/include/value.h" in cells.run(elsewhere, mode="exact").log
-    assert cells.run(elsewhere, mode="exact").compiles == (2, 0)
+    for compiles in ((0, 2), (2, 0)):
+        for command, path in ((BUILD, "/a/include/value.h"), (elsewhere, "/elsewhere/include/value.h")):
+            build = cells.run(command)
+            assert build.compiles == compiles
+            assert path in build.log
 
 
-def test_exact_mode_keeps_the_directory_in_debug_information(cells):
-    cells.write({"one/x.c": "int x;\n", "two/x.c": "int x;\n"})
-    cells.run("gcc -g -c x.c", workdir="one", mode="exact")
-    cells.run("gcc -g -c x.c", workdir="two", mode="exact")
-    assert bytes(cells.root / "two") in (cells.root / "two/x.o").read_bytes()
+def test_a_program_finds_its_source_in_a_temporary_directory(cells):
+    cells.write({"t.c": '#include <stdio.h>\nint main(void) { return !fopen(__FILE__, "r"); }\n'})
+    command = "d=$(mktemp -d -p $PWD) && cp t.c $d && gcc $d/t.c && ./a.out && rm -r $d"
+    assert [cells.run(command).status for _ in range(2)] == [0, 0]
 
 
-def test_pips_temporary_directories_do_not_matter(cells):
-    source = "const char *name = __FILE__;\n"
-    cells.write({"pip-req-build-1/x.c": source, "pip-req-build-22/x.c": source})
-    cells.run("gcc -g -c $PWD/x.c", workdir="pip-req-build-1")
-    assert cells.run("gcc -g -c $PWD/x.c", workdir="pip-req-build-22").compiles == (2, 0)
+def test_a_program_finds_the_header_whose_path_it_is_given(cells, program):
+    source = '#include <stdio.h>\n#include <plain.h>\nint main(void) { return !fopen(HEADER, "r"); }\n'
+    cells.write({"jit.c": source, "a/include/plain.h": "", "elsewhere/include/plain.h": ""})
+    for root in ("a", "elsewhere"):
+        flags = f'-I$PWD/{root}/include -DHEADER=\\"$PWD/{root}/include/plain.h\\"'
+        assert cells.run(f"gcc {flags} jit.c && ./a.out && rm -r {root}").status == 0
+
+
+def test_a_prefix_map_that_is_removed_is_missed(cells):
+    cells.write({"x.c": "int x;\n"})
+    for flags, has_directory in (("-ffile-prefix-map=$PWD=.", False), ("", True)):
+        cells.run(f"gcc -g {flags} -c $PWD/x.c")
+        assert (bytes(cells.root) in (cells.root / "x.o").read_bytes()) == has_directory
+
+
+def test_a_hit_reports_the_time_and_memory_of_its_miss(cells):
+    source = "constexpr long f() { long s = 0; for (long i = 0; i < 250000; i++) s += i; return s; }\n"
+    cells.write({"x.cpp": source + "constexpr long value = f();\n"})
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    miss = cells.run("g++ -S x.cpp")
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    whole_cell = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    hit = cells.run("g++ -S x.cpp")
+    assert miss.steps.saved_seconds(1) == 0
+    assert whole_cell / 2 < hit.steps.saved_seconds(1) < whole_cell
+    assert 30e6 < hit.steps.saved_memory <= after.ru_maxrss * 1024
 
 
 def test_a_path_that_the_program_is_given_is_never_another_cells(cells, program):
@@ -86,10 +101,10 @@ def test_an_edited_header_or_another_flag_is_a_miss_and_another_file_is_not(cell
 
 def test_a_hit_writes_this_cells_dependency_file(cells, program):
     command = "gcc -I$PWD/elsewhere/include -MD -MP -c main.c -o new.o && cat new.d && rm new.d"
-    cells.run(BUILD)
+    cells.run("gcc -I$PWD/elsewhere/include -c main.c")
     hit = cells.run(command)
     assert hit.compiles == (2, 0)
-    assert hit.log == cells.run(command, mode=None).log
+    assert hit.log == cells.run(command, cached=False).log
 
 
 @pytest.mark.parametrize("colour", ["never", "always"])
@@ -101,7 +116,7 @@ def test_warnings_are_replayed_with_this_cells_paths(cells, program, colour):
     hit = cells.run(command + "elsewhere/include/noisy.h")
     assert hit.compiles == (2, 0)
     assert "unused" in hit.log
-    assert hit.log == cells.run(command + "elsewhere/include/noisy.h", mode=None).log
+    assert hit.log == cells.run(command + "elsewhere/include/noisy.h", cached=False).log
 
 
 @pytest.mark.parametrize(
@@ -136,7 +151,7 @@ def test_a_system_header_is_not_taken_for_the_same_header_elsewhere(cells):
 def test_a_failure_is_the_tools_own_and_is_not_stored(cells, source, compiles):
     cells.write({"x.c": source})
     command = "gcc -pipe -c x.c" if "asm" in source else "gcc -c x.c"  # or the message has a random name
-    plain = cells.run(command, mode=None)
+    plain = cells.run(command, cached=False)
     for _ in range(2):
         build = cells.run(command)
         assert (build.status, build.log, build.trace.stage) == (1, plain.log, plain.trace.stage)
@@ -210,6 +225,17 @@ def test_a_tool_that_cannot_start_here_fails_in_spite_of_an_entry(cells, program
     assert "error while loading shared libraries" in build.log
 
 
+def test_a_tools_shared_libraries_are_part_of_it(cells, program):
+    libraries = subprocess.check_output(["ldd", shutil.which("as")], text=True).split()
+    libbfd = Path(next(path for path in libraries if "/libbfd" in path))
+    for name, addition in (("same", b""), ("other", b"\0")):
+        (cells.root / name).mkdir()
+        (cells.root / name / libbfd.name).write_bytes(libbfd.read_bytes() + addition)
+    cells.run(BUILD)
+    assert cells.run(f"LD_LIBRARY_PATH=$PWD/same {BUILD}").compiles == (2, 0)
+    assert cells.run(f"LD_LIBRARY_PATH=$PWD/other {BUILD}").compiles == (1, 1)
+
+
 def test_found_is_the_same_with_no_cache_a_miss_and_a_hit(cells):
     cells.write(
         {
@@ -222,9 +248,7 @@ def test_found_is_the_same_with_no_cache_a_miss_and_a_hit(cells):
     root = os.fspath(cells.root / "cuda")
     installs = [Install("ours", "runfile", "12.8.1", "assembled", root, f"{root}/lib64", (root,))]
     command = f"export CPATH={root}/include; gcc -c trial.c && rm trial.o && gcc -c x.c && gcc x.o && rm x.o"
-    plain, miss, hit = (
-        cells.run(command, mode=mode, installs=installs) for mode in (None, "shared", "shared")
-    )
+    plain, miss, hit = (cells.run(command, cached=on, installs=installs) for on in (False, True, True))
     assert hit.compiles == (4, 0)
     assert plain.found["cuda.h"].via == "env:CPATH"
     assert plain.found == miss.found == hit.found
@@ -251,7 +275,7 @@ __attribute__((destructor)) static void end(void) { note(')'); }
 def cc1_runs(cells, command):
     """In what order the compiler's runs start and end, as a library that each of them loads sees it."""
     cells.write({"spy.c": SPY, "order": ""})
-    assert cells.run("gcc -shared -fPIC spy.c -o spy.so", mode=None).status == 0
+    assert cells.run("gcc -shared -fPIC spy.c -o spy.so", cached=False).status == 0
     build = cells.run(f"LD_PRELOAD={cells.root}/spy.so {command}")
     return build, (cells.root / "order").read_text()
 

@@ -1,12 +1,10 @@
 """With a real nvcc from PyPI. A compile is six steps: cudafe++, cicc, ptxas, fatbinary, cc1plus and as."""
 
 import os
-import shutil
-import subprocess
-import sys
 
 import pytest
 
+from compile_cache.cells import install_toolkit
 from cudamatrix.recipe import Install
 
 pytestmark = pytest.mark.integration
@@ -22,47 +20,30 @@ int main(int count, char **) {
 }
 """
 FILES = {"k.cu": KERNEL, "value.h": "#define DEVICE_VALUE 1234567\n"}
-
-
-def install(directory, series):
-    names = ("cuda-nvcc", "cuda-runtime", "cuda-cccl", "cuda-crt", "nvvm")
-    requirements = [f"nvidia-{name}=={series}.*" for name in names]
-    subprocess.run([sys.executable, "-m", "pip", "install", "-q", "-t", directory, *requirements], check=True)
-    return directory / "nvidia/cu13"
-
-
-@pytest.fixture(scope="session")
-def roots(tmp_path_factory):
-    """One toolkit, in two places."""
-    directory = tmp_path_factory.mktemp("toolkits")
-    first = install(directory / "site-packages", "13.0")
-    second = shutil.copytree(first, directory / "opt/cuda", copy_function=os.link)
-    yield first, second
-    shutil.rmtree(directory)
+PTX = ".version 8.0\n.target sm_80\n.address_size 64\n.entry k() { ret; }\n"
 
 
 def nvcc(root, arguments):
     return f"{root}/bin/nvcc -L{root}/lib {arguments}"
 
 
-def test_hits_cross_roots_and_temporary_directories_with_the_same_answers(cells, roots):
-    for directory in ("pip-1", "pip-22"):
-        cells.write({f"{directory}/{name}": text for name, text in FILES.items()})
-    arguments = "-lineinfo -g -Xcompiler -Wall -MD -MF k.d -c $PWD/k.cu"
+def test_hits_cross_roots_with_the_same_answers(cells, roots):
+    cells.write(FILES)
+    arguments = "-Xcompiler -Wall -MD -MF k.d -c $PWD/k.cu"
 
-    def build(root, workdir, mode):
+    def build(root, cached=True):
         installs = [Install("ours", "wheel", "13.0", "assembled", str(root), f"{root}/lib", (str(root),))]
         command = f"{nvcc(root, arguments)} && g++ k.o -L{root}/lib -lcudart_static && cat k.d && ./a.out"
-        return cells.run(command, workdir=workdir, mode=mode, installs=installs)
+        return cells.run(command, cached=cached, installs=installs)
 
-    miss = build(roots[0], "pip-1", "shared")
-    hit = build(roots[1], "pip-22", "shared")
-    plain = build(roots[1], "pip-22", None)
+    miss = build(roots[0])
+    hit = build(roots[1])
+    plain = build(roots[1], cached=False)
     assert (miss.compiles, hit.compiles) == ((0, 6), (6, 0))
     assert (hit.status, hit.log, hit.found) == (3, plain.log, plain.found)
     assert '"unused" was declared' in hit.log
     assert {"nvcc", "cuda_runtime.h", "libcudart_static.a"} <= hit.found.keys()
-    assert miss.found == build(roots[0], "pip-1", None).found
+    assert miss.found == build(roots[0], cached=False).found
 
 
 def test_each_change_reaches_the_program(cells, roots):
@@ -91,6 +72,21 @@ def test_each_change_reaches_the_program(cells, roots):
     assert cells.run(nvcc(roots[0], "-Werror all-warnings -c k.cu")).status != 0
 
 
+def test_a_variable_that_steers_nvidias_tools_is_not_overlooked(cells, roots):
+    cells.write({"k.ptx": PTX})
+    command = nvcc(roots[0], "-arch=sm_80 -cubin k.ptx")
+    settings = ("", "", "NOCOLOR=1", "DUMP_KNOBS_TO_FILE=knobs")
+    assert [cells.run(f"{each} {command}").compiles for each in settings] == [(0, 1), (1, 0), (0, 1), (0, 0)]
+
+
+def test_a_line_table_has_the_time_of_this_cells_source(cells, roots):
+    cells.write({"k.cu": "", "k.ptx": PTX.replace("ret;", "\n.loc 1 1 1\nret;") + '.file 1 "k.cu"\n'})
+    command = nvcc(roots[0], "-arch=sm_80 -lineinfo -cubin k.ptx -o out/k.cubin")
+    before = cells.products(command)
+    os.utime(cells.root / "k.cu", (1, 1))
+    assert before.files != cells.assert_exact(command).files
+
+
 @pytest.mark.slow
 def test_two_compiles_of_one_file_keep_their_own_module_ids(cells, roots):
     cells.write({"k.cu": "static __global__ void kernel() {}\n", "main.c": "int main() {}\n"})
@@ -103,24 +99,9 @@ def test_two_compiles_of_one_file_keep_their_own_module_ids(cells, roots):
 
 
 @pytest.mark.slow
-def test_exact_mode_has_this_cells_paths(cells, roots):
-    for directory in ("pip-1", "pip-22"):
-        cells.write({f"{directory}/{name}": text for name, text in FILES.items()})
-    cells.run(nvcc(roots[0], "-g -lineinfo --no-compress -c k.cu"), workdir="pip-1", mode="exact")
-    for expected in ((0, 6), (6, 0)):
-        build = cells.run(
-            nvcc(roots[1], "-g -lineinfo --no-compress -c k.cu"), workdir="pip-22", mode="exact"
-        )
-        content = (cells.root / "pip-22/k.o").read_bytes()
-        assert build.compiles == expected
-        assert b"pip-1" not in content
-        assert bytes(roots[0]) not in content
-
-
-@pytest.mark.slow
 def test_another_release_shares_nothing(cells, roots):
-    other = install(cells.root / "other", "13.1")
-    cells.write({"k.ptx": ".version 8.0\n.target sm_80\n.address_size 64\n.entry k() { ret; }\n", **FILES})
+    other = install_toolkit(cells.root / "other", "13.1")
+    cells.write({"k.ptx": PTX, **FILES})
     for root in (roots[0], other):
         assert cells.run(nvcc(root, "-w -c k.cu")).compiles == (0, 6)
         assert cells.run(nvcc(root, "-arch=sm_80 -cubin k.ptx")).compiles == (0, 1)

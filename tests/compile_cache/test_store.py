@@ -161,9 +161,9 @@ def test_a_read_only_or_full_disk_fails_no_build(cells, mount, compiles):
 
 
 def test_a_wrong_argument_is_refused(cells):
-    build = cells.run(BUILD, mode="fast")
+    build = cells.run(BUILD, limit="much")
     assert build.status == 125
-    assert "compile-cache:shared|exact:BYTES:/DIRECTORY" in build.log
+    assert "compile-cache:BYTES:/DIRECTORY" in build.log
 
 
 def test_entries_that_were_unpacked_over_the_cache_count_towards_its_limit(cells):

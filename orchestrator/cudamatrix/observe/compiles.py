@@ -1,0 +1,66 @@
+"""What the compile cache reported in a cell, and what the build would have needed without it."""
+
+import heapq
+import re
+from collections import defaultdict
+
+from cudamatrix.model.results import Compiles
+
+_HIT = re.compile(r"hit (?P<seconds>[0-9]{1,9}(\.[0-9]{1,9})?) (?P<bytes>[0-9]{1,18})")
+_MOST_AT_ONCE = 5000
+_STEPS_OF_A_CALL = 12  # nvcc's, for four architectures
+
+
+class CompileSteps:
+    """Both estimates lean high: one that is too low hides a timeout or a kill, one too high costs a rerun."""
+
+    def __init__(self) -> None:
+        self._hits = 0
+        self._misses = 0
+        self._most_running = 1
+        self._seconds_by_running: dict[int, float] = defaultdict(float)
+        self._longest: list[float] = []
+        self._largest: list[float] = []
+
+    def add(self, report: str, running: int) -> None:
+        """`running` is the number of outermost compiler calls at that moment. A malformed report is ignored."""
+        running = min(max(running, 1), _MOST_AT_ONCE)
+        if hit := _HIT.fullmatch(report):
+            seconds = float(hit["seconds"])
+            self._hits += 1
+            self._seconds_by_running[running] += seconds
+            _keep_greatest(self._longest, seconds, _STEPS_OF_A_CALL)
+            _keep_greatest(self._largest, int(hit["bytes"]), _MOST_AT_ONCE)
+        elif report == "miss":
+            self._misses += 1
+        else:
+            return
+        self._most_running = max(self._most_running, running)
+
+    @property
+    def counts(self) -> Compiles:
+        return Compiles(hits=self._hits, misses=self._misses)
+
+    def saved_seconds(self, cpus: int) -> float:
+        """How much longer the build would have taken on that many CPUs.
+
+        Calls that ran side by side share out their work. But the longest steps may all belong to one call,
+        which would have gone on alone after the others had ended.
+        """
+        one_by_one = 0.0
+        side_by_side = 0.0
+        for running, seconds in self._seconds_by_running.items():
+            one_by_one += seconds
+            side_by_side += seconds / min(running, max(cpus, 1))
+        return min(one_by_one, side_by_side + sum(self._longest))
+
+    @property
+    def saved_memory(self) -> int:
+        """The bytes of the largest skipped steps, as many of them as there ever were calls at once."""
+        return int(sum(heapq.nlargest(self._most_running, self._largest)))
+
+
+def _keep_greatest(heap: list[float], value: float, count: int) -> None:
+    heapq.heappush(heap, value)
+    if len(heap) > count:
+        heapq.heappop(heap)
