@@ -42,6 +42,7 @@ static const char *const HIDING_PATHS[] = {
     "-fcanon-prefix-map", "-fdebug-types-section", "-feliminate-dwarf2-dups", "-fmessage-length=*[1-9]*", NULL,
 };
 static const char PREFIX_MAP[] = "-f*-prefix-map=*";
+static const char *const NAMING_NO_FILE[] = {PREFIX_MAP, "-frandom-seed=*", NULL};
 static const char USES_PCH[] = "#pragma GCC pch_preprocess";
 
 typedef struct {
@@ -71,14 +72,14 @@ static bool holds_only_include_directories(const char *path) {
 static bool read_option(Step *step, Call *call, const char *option) {
     if (matches_any(option, UNCACHEABLE)) return false;
     if (matches_any(option, IGNORED)) return true;
-    bool may_name_file = strchr(option, '/') && fnmatch(PREFIX_MAP, option, 0) && fnmatch("-frandom-seed=*", option, 0);
-    if (may_name_file) return false;
+    if (strchr(option, '/') && !matches_any(option, NAMING_NO_FILE)) return false; /* it may name one */
     hash_text(&step->key, option);
 
     bool is_debug = option[1] == 'g';
     call->has_debug_information |= is_debug;
     call->hides_paths |= is_debug ? !matches_any(option, PLAIN_DEBUG) : matches_any(option, HIDING_PATHS);
-    step->has_random_id |= fnmatch("-flto*", option, 0) == 0; /* in the names of its sections, which `ld -r` would merge */
+    bool is_lto = fnmatch("-flto*", option, 0) == 0;
+    step->has_random_id |= is_lto; /* in the names of its sections, which `ld -r` would merge */
     call->is_quiet |= strcmp(option, "-quiet") == 0;
     call->is_preprocessed |= strcmp(option, "-fpreprocessed") == 0;
     call->records_macros |= fnmatch("-g*3", option, 0) == 0;
@@ -116,6 +117,10 @@ static bool read_arguments(Step *step, Call *call) {
 static bool mentions_clock(const Buffer *text) {
     return buffer_contains(text, "__DATE__") || buffer_contains(text, "__TIME__") ||
            buffer_contains(text, "__TIMESTAMP__");
+}
+
+static bool mentions_file(const Buffer *text) {
+    return buffer_contains(text, "__FILE__") || buffer_contains(text, "__BASE_FILE__");
 }
 
 static bool preprocess(const Step *step, const Call *call, Outcome *outcome) {
@@ -160,7 +165,7 @@ static void hash_preprocessed(Step *step, const Call *call, const Outcome *prepr
     step_hash_and_free(step, number_messages(&preprocessed->err));
     pin_mapped_paths(step);
     /* The macros of nvcc's file are not expanded yet. */
-    bool names_files_later = call->is_from_nvcc && (buffer_contains(text, "__FILE__") || buffer_contains(text, "__BASE_FILE__"));
+    bool names_files_later = call->is_from_nvcc && mentions_file(text);
     if (call->hides_paths || names_files_later) paths_pin_all();
     /* Longer lines use up GCC's supply of locations sooner, and then it records no more columns in any file. */
     if (call->has_debug_information && (call->is_preprocessed || call->is_from_nvcc)) paths_pin_literals();

@@ -30,8 +30,13 @@ Buffer number_messages(const Buffer *text) {
         if (*at != '/' && strncmp(at, "tmpxft_", strlen("tmpxft_")) != 0) continue;
         size_t size;
         Number number = paths_match(at, end, &size);
-        if (!number) continue;
-        if (paths_is_temporary(number) || gives_place(text, at, at + size)) numbering_replace(&numbering, at, size, number);
+        if (!number) {
+            size_t name_size = strcspn(at + 1, "/:( \n\33");
+            if (name_size && at[1 + name_size] != '/') paths_pin_namesakes(at + 1, name_size);
+            continue;
+        }
+        bool can_exchange = paths_is_temporary(number) || gives_place(text, at, at + size);
+        if (can_exchange) numbering_replace(&numbering, at, size, number);
         else paths_pin(number);
         paths_note_position(number);
         at += size - 1;
@@ -66,7 +71,8 @@ static void number_line(Numbering *numbering, const char *line, const char *line
         paths_pin_all(); /* each tool escapes in its own way, so this may be any file */
     } else if (!number) {
         paths_pin_namesakes(path, size);
-    } else if (!paths_is_temporary(number)) { /* those keep the process id of the miss, so that the next step hits too */
+    } else if (!paths_is_temporary(number)) {
+        /* A temporary name keeps the process id of the miss, so that the next step hits too. */
         numbering_replace(numbering, path, size, number);
         paths_note_position(number);
     }

@@ -8,7 +8,7 @@ import pytest
 
 pytestmark = pytest.mark.integration
 
-FIRST, SECOND = "opt/a/rather/long/way/to/cuda", "cuda"
+FIRST, SECOND = "opt/a/rather/long/way/to/cuda/bin/..//include", "cuda"
 
 PLAIN = "static inline int f(int x) { return x + 1; }\n"
 UNUSED_ASSERT = "#include <assert.h>\ninline void g(int x) { assert(x); }\n" + PLAIN
@@ -133,25 +133,26 @@ def test_an_edit_of_a_system_header_that_preprocessing_drops(cells, directory, f
 
 KERNEL = "#include <h.h>\n__global__ void kernel(int *p) { *p = f(__ldg(p)); }\n"
 DEVICE = "__device__ "
+DEVICE_ASSERT = ASSERT.replace("static", DEVICE)
 # --keep gives nvcc's files names with no process id, which debug information would otherwise hold.
 KEEP = "--keep --keep-dir out"
 NVCC_CASES = {
-    "assert": (ASSERT.replace("static", DEVICE), "", 1),
-    "line information": (DEVICE + WARNING, f"-lineinfo {KEEP}", 2),
+    "assert": (DEVICE_ASSERT, "", 1),
 }
 SLOW_NVCC_CASES = {
+    "line information": (DEVICE + WARNING, f"-lineinfo {KEEP}", 2),
     "unused assert": (UNUSED_ASSERT.replace("static", DEVICE), "-O2", 6),
     "size of __FILE__": (DEVICE + returning("sizeof __FILE__"), KEEP, 0),
     "__builtin_FILE": (DEVICE + LENGTH + DEVICE + returning("length(__builtin_FILE())"), KEEP, 0),
     "columns after an assert": (
-        ASSERT.replace("static", DEVICE).replace("(x)", "(1)"),
+        DEVICE_ASSERT.replace("assert(x);", "assert(1); x *= 3;"),
         f"-lineinfo {KEEP}",
         1,
     ),
-    "warning after an assert": (ASSERT.replace("static", DEVICE).replace("(x);", "(1); int unused;"), "", 4),
+    "warning after an assert": (DEVICE_ASSERT.replace("(x);", "(1); int unused;"), "", 5),
     "host debug": (DEVICE + PLAIN, f"-g {KEEP}", 5),
     "device debug": (DEVICE + PLAIN, f"-G {KEEP}", 1),
-    "prefix map": (ASSERT.replace("static", DEVICE), f"-g -Xcompiler -ffile-prefix-map=$PWD=. {KEEP}", 0),
+    "prefix map": (DEVICE_ASSERT, f"-g -Xcompiler -ffile-prefix-map=$PWD=. {KEEP}", 0),
     "device LTO": (DEVICE + PLAIN, f"-dc -dlto -lineinfo {KEEP}", 1),
     "two architectures": (DEVICE + PLAIN, "-arch=compute_80 -code=sm_80,sm_86", 7),
 }

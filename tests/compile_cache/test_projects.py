@@ -42,16 +42,15 @@ def second_cell(cells, roots, command):
     return cells.assert_exact(second)
 
 
-@pytest.mark.parametrize("flags", ["-O1", "-g", slow("-O3 -g -ffile-prefix-map=$PWD=."), slow("-O2 -flto")])
-def test_zfps_c_files_in_pips_temporary_directories(cells, zfp, flags):
+@pytest.mark.parametrize("flags, hits", [("-O1", 6), ("-g", 3), slow("-O3 -g -ffile-prefix-map=$PWD=.", 3), slow("-O2 -flto", 0)])
+def test_zfps_c_files_in_pips_temporary_directories(cells, zfp, flags, hits):
     """With its headers in one such directory, as a build requirement's are."""
     files = " ".join(f"{zfp}/src/{name}.c" for name in ("bitstream", "encode1f", "decode1d"))
     for name in ("pip-1", "pip-22"):
         shutil.copytree(zfp / "include", cells.root / name)
     command = f"cd out && gcc {flags} -frandom-seed=1 -Wall -MD -c {files} -I{cells.root}/"
     cells.products(command + "pip-1")
-    hits, _ = cells.assert_exact(command + "pip-22").compiles
-    assert hits == {"-O1": 6, "-g": 3}.get(flags, 0)
+    assert cells.assert_exact(command + "pip-22").compiles[0] == hits
 
 
 @pytest.mark.parametrize(
@@ -62,7 +61,7 @@ def test_zfps_cuda_file(cells, roots, zfp, flags, hits):
     assert second_cell(cells, roots, command).compiles[0] == hits
 
 
-@pytest.mark.parametrize("flags, hits", [("-O2", 6), slow(f"-g -lineinfo {KEEP}", 2)])
+@pytest.mark.parametrize("flags, hits", [slow("-O2", 6), (f"-g -lineinfo {KEEP}", 2)])
 def test_warp_rnnts_kernels(cells, roots, cache, flags, hits):
     source = source_of("warp-rnnt==0.7.0", cache)
     command = f"$CUDA/bin/nvcc {flags} -arch=sm_86 -MD -c {source}/core.cu -o out/core.o"
