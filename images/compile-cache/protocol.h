@@ -10,7 +10,7 @@ enum { ARG_COMMAND = 1, ARG_DIRECTORY, ARG_LIMIT, ARG_LEDGER, ARG_TOOL, ARG_TOOL
 /* A build has no descriptor that leads to the tracer, but the tracer sees every execve. So the program reports
  * by trying to execute these paths, which cannot exist. */
 #define REPORT_PREFIX "/dev/null/compile/"
-#define REPORT_HIT REPORT_PREFIX "hit " /* then the CPU seconds and the peak bytes of its miss */
+#define REPORT_HIT REPORT_PREFIX "hit " /* then its miss's CPU seconds and peak bytes, and the cell's bytes */
 #define REPORT_MISS REPORT_PREFIX "miss"
 
 /* The kernel ignores the mode of an openat that creates nothing. With this one, the tracer does not stop the call. */

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "entries.h"
@@ -116,9 +117,26 @@ static void end_with_head_start(void) {
     if (head_start_take(&tool) && wait_captured(tool, &outcome)) finish_as(&outcome);
 }
 
+/* What the cell holds now, apart from files that the kernel can drop. */
+static uint64_t memory_in_use(void) {
+    static const char *const COUNTERS[] = {"\nanon ", "\nrss ", "\nshmem "};
+    Buffer statistics = {0};
+    buffer_append(&statistics, "\n", 1);
+    bool is_cgroup_v2 = read_file_unobserved("/sys/fs/cgroup/memory.stat", &statistics);
+    if (!is_cgroup_v2) read_file_unobserved("/sys/fs/cgroup/memory/memory.stat", &statistics);
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < sizeof COUNTERS / sizeof *COUNTERS; i++) {
+        const char *line = strstr(statistics.data, COUNTERS[i]);
+        if (line) bytes += strtoull(line + strlen(COUNTERS[i]), NULL, 10);
+    }
+    buffer_free(&statistics);
+    return bytes;
+}
+
 static void report_hit(const Step *step, Cost cost) {
-    char path[sizeof REPORT_HIT + 64];
-    snprintf(path, sizeof path, REPORT_HIT "%.3f %" PRIu64, cost.milliseconds / 1000.0, cost.peak_bytes);
+    char path[sizeof REPORT_HIT + 80];
+    double seconds = cost.milliseconds / 1000.0;
+    snprintf(path, sizeof path, REPORT_HIT "%.3f %" PRIu64 " %" PRIu64, seconds, cost.peak_bytes, memory_in_use());
     execv(path, step->args);
 }
 

@@ -80,7 +80,7 @@ def test_a_hit_reports_the_time_and_memory_of_its_miss(cells):
     hit = cells.run("g++ -S x.cpp")
     assert miss.steps.saved_seconds(1) == 0
     assert whole_cell / 2 < hit.steps.saved_seconds(1) < whole_cell
-    assert 30e6 < hit.steps.saved_memory <= after.ru_maxrss * 1024
+    assert hit.steps.memory_without_hits > 30e6
 
 
 def test_a_path_that_the_program_is_given_is_never_another_cells(cells, program):

@@ -51,7 +51,7 @@ def test_a_cell_has_no_network_or_gpu_and_writes_to_no_volume_but_its_compile_ca
     assert (spec.read_only, spec.writable) == (IMAGE.volumes, {})
     cached = request_for(job_of(), compile_cache=CompileCache("objects", 5))
     assert list(cached.writable.values()) == ["objects"]
-    assert f"compile-cache:exact:5:{cell.COMPILE_CACHE}" in cached.command
+    assert f"compile-cache:5:{cell.COMPILE_CACHE}" in cached.command
 
 
 def test_a_source_that_setup_left_in_the_image_is_not_covered(request_for):

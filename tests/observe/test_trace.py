@@ -163,5 +163,5 @@ def test_another_header_stands_in_only_where_there_is_no_entry_header():
 
 
 def test_the_compile_caches_answers_are_counted():
-    compiles = read(b"compile\thit\ncompile\tmiss\ncompile\thit\ncompile\tperhaps\n").compiles
-    assert (compiles.hits, compiles.misses) == (2, 1)
+    compiles = read(b"compile\thit 1 2 3\ncompile\tmiss\n" * 2 + b"compile\tperhaps\n").compile_steps.counts
+    assert (compiles.hits, compiles.misses) == (2, 2)

@@ -56,6 +56,11 @@ class CellSpec:
         """With no volume of the source, `setup` has left it in the image."""
         return SOURCE in self.image.volumes and not self.overlay
 
+    @property
+    def memory(self) -> int | None:
+        """The limit, in bytes."""
+        return self.job.build.memory << 20 if self.job.build.memory else self.share.memory
+
 
 def workdir(job: Job) -> str:
     return str(PurePosixPath(WORK, job.build.workdir))
@@ -89,7 +94,7 @@ def _spec(cell: CellSpec) -> Spec:
         writable={COMPILE_CACHE: cell.compile_cache.volume} if cell.compile_cache else {},
         scratch=scratch,
         network=network.mode if network else "none",
-        memory=build.memory << 20 if build.memory else cell.share.memory,
+        memory=cell.memory,
         gpu=build.gpu,
     )
 
@@ -113,7 +118,7 @@ def _arguments(cell: CellSpec) -> Iterator[str]:
     if cell.hold:
         yield "hold:"
     if cell.compile_cache:
-        yield f"compile-cache:exact:{cell.compile_cache.limit}:{COMPILE_CACHE}"
+        yield f"compile-cache:{cell.compile_cache.limit}:{COMPILE_CACHE}"
     for name in job.unset:
         yield f"unset:{name}"
     yield f"workdir:{workdir(job)}"

@@ -6,31 +6,33 @@ from collections import defaultdict
 
 from cudamatrix.model.results import Compiles
 
-_HIT = re.compile(r"hit (?P<seconds>[0-9]{1,9}(\.[0-9]{1,9})?) (?P<bytes>[0-9]{1,18})")
+_HIT = re.compile(r"hit (?P<seconds>[0-9]{1,9}(\.[0-9]{1,9})?) (?P<peak>[0-9]{1,18}) (?P<held>[0-9]{1,18})")
 _MOST_AT_ONCE = 5000
 _STEPS_OF_A_CALL = 12  # nvcc's, for four architectures
 
 
 class CompileSteps:
-    """Both estimates lean high: one that is too low hides a timeout or a kill, one too high costs a rerun."""
+    """Both estimates lean high: too low hides a timeout or a kill, and too high costs only a rerun."""
 
     def __init__(self) -> None:
         self._hits = 0
         self._misses = 0
         self._most_running = 1
+        self._most_held = 0
         self._seconds_by_running: dict[int, float] = defaultdict(float)
         self._longest: list[float] = []
         self._largest: list[float] = []
 
     def add(self, report: str, running: int) -> None:
-        """`running` is the number of outermost compiler calls at that moment. A malformed report is ignored."""
+        """`running` is the number of compiler calls at that moment. A malformed report is ignored."""
         running = min(max(running, 1), _MOST_AT_ONCE)
         if hit := _HIT.fullmatch(report):
             seconds = float(hit["seconds"])
             self._hits += 1
             self._seconds_by_running[running] += seconds
             _keep_greatest(self._longest, seconds, _STEPS_OF_A_CALL)
-            _keep_greatest(self._largest, int(hit["bytes"]), _MOST_AT_ONCE)
+            _keep_greatest(self._largest, int(hit["peak"]), _MOST_AT_ONCE)
+            self._most_held = max(self._most_held, int(hit["held"]))
         elif report == "miss":
             self._misses += 1
         else:
@@ -55,9 +57,9 @@ class CompileSteps:
         return min(one_by_one, side_by_side + sum(self._longest))
 
     @property
-    def saved_memory(self) -> int:
-        """The bytes of the largest skipped steps, as many of them as there ever were calls at once."""
-        return int(sum(heapq.nlargest(self._most_running, self._largest)))
+    def memory_without_hits(self) -> int:
+        """What the cell held, and the largest skipped steps: as many as there ever were calls at once."""
+        return self._most_held + int(sum(heapq.nlargest(self._most_running, self._largest)))
 
 
 def _keep_greatest(heap: list[float], value: float, count: int) -> None:

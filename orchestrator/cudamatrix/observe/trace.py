@@ -1,12 +1,11 @@
 """Reads a cell's records as they arrive. Other people's code runs there, so any bytes may come."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
 from cudamatrix.model.cell import Stage
-from cudamatrix.model.results import Compiles
+from cudamatrix.observe.compiles import CompileSteps
 from cudamatrix.observe.loads import Attempt, Loads
 from cudamatrix.observe.owners import Owners
 from cudamatrix.observe.tools import Directory, Tool
@@ -26,6 +25,7 @@ class Trace:
         owners = Owners(installs)
         self.usage = Usage(owners)
         self.loads = Loads(owners)
+        self.compile_steps = CompileSteps()
         self.command: tuple[str, int] | None = None  # the phase and number of the last one started
         self.status: int | None = None  # None until the cell has said that it is over
         self.stage: Stage | None = None  # of the tool that failed, unless the build went on from there
@@ -39,14 +39,9 @@ class Trace:
         self.shm_is_full = False
         self.torch: str | None = None  # the release that was installed at the end
         self._flow = self.usage.flow
-        self._compiles: Counter[str] = Counter()
         self._tools: dict[str, Tool] = {}
         self._since_failure: set[str] = set()
         self._pending = bytearray()
-
-    @property
-    def compiles(self) -> Compiles:
-        return Compiles(hits=self._compiles["hit"], misses=self._compiles["miss"])
 
     def feed(self, data: bytes) -> None:
         whole, newline, rest = data.rpartition(b"\n")
@@ -110,8 +105,9 @@ class Trace:
 
     def _read_about_cell(self, fields: list[str]) -> None:
         match fields:
-            case ["compile", "hit" | "miss" as answer]:
-                self._compiles[answer] += 1
+            case ["compile", report]:
+                calls = {id(tool.call) for tool in self._tools.values() if tool.role in ("driver", "nvcc")}
+                self.compile_steps.add(report, len(calls))
             case ["file", path] if len(self.files) < _MOST_PATHS:
                 self.files.append(path.replace("//", "/"))
             case ["command", phase, number]:

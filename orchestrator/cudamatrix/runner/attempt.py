@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from cudamatrix.engine.containers import require_volumes
+from cudamatrix.engine.containers import Exit, require_volumes
 from cudamatrix.engine.log import Log
 from cudamatrix.execute.artifacts import copy_artifacts
 from cudamatrix.execute.cell import CellSpec, cell_container, workdir
 from cudamatrix.execute.environment import environment
 from cudamatrix.model.build_environment import BuildEnvironment
 from cudamatrix.model.results import CUDA_NOT_USED, TORCH_REPLACED, Result
+from cudamatrix.observe.compiles import CompileSteps
 from cudamatrix.observe.trace import Trace
 from cudamatrix.provision.recipes import Additions
 from cudamatrix.recipe import WORK, Recipe
@@ -38,6 +39,13 @@ class CutShortError(Exception):
         self.needs = needs
 
 
+class LimitInDoubtError(Exception):
+    """Without the compile cache, the cell might have ended on the other side of a limit."""
+
+    def __init__(self, limit: str) -> None:
+        self.limit = limit
+
+
 def attempt(
     context: Context, cell: CellSpec, source: Snapshot | Prebuilt, added: Additions, scratch: Path
 ) -> Attempt:
@@ -51,6 +59,9 @@ def attempt(
         needs = added | additions.observed(recipe, trace)
         if needs != added:
             raise CutShortError(needs)
+        cpus = context.engine.capacity.cpus // cell.share.count
+        if limit := _limit_in_doubt(cell, trace.compile_steps, exit, seconds, cpus):
+            raise LimitInDoubtError(limit)
         unmatched = copy_artifacts(container, workdir(job), job.build.artifacts, scratch)
     artifacts = {
         path.relative_to(scratch).as_posix(): path for path in sorted(scratch.rglob("*")) if path.is_file()
@@ -76,10 +87,23 @@ def attempt(
         notes = [f"No regular file under {workdir(job)} matches the artifact {glob}." for glob in unmatched]
         result = _adding(result, ["artifact-missing"], notes)
     if cell.compile_cache:
-        result = result.model_copy(update={"compiles": trace.compiles})
+        result = result.model_copy(update={"compiles": trace.compile_steps.counts})
     is_all_seen = trace.loads.observed and not job.build.setup and not cell.debugger
     asked_git = dates.HISTORY in trace.marked_reads.values()
     return Attempt(result, log, build_env, artifacts, may_depend_on_commit=asked_git or not is_all_seen)
+
+
+def _limit_in_doubt(cell: CellSpec, steps: CompileSteps, exit: Exit, seconds: float, cpus: int) -> str | None:
+    """A hit takes less time and memory than a compile, and a miss a little more."""
+    if exit.killed == "timeout":
+        return "timeout" if steps.counts.misses else None
+    if exit.killed == "out-of-memory":
+        return "memory limit" if cell.compile_cache else None
+    if steps.counts.hits and seconds + steps.saved_seconds(cpus) > cell.job.build.timeout:
+        return "timeout"
+    if cell.memory and steps.memory_without_hits > cell.memory:
+        return "memory limit"
+    return None
 
 
 def _with_loads(result: Result, trace: Trace, source: Snapshot | Prebuilt) -> Result:

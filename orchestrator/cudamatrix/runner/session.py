@@ -33,7 +33,7 @@ from cudamatrix.provision.recipes import Additions, Recipes
 from cudamatrix.recipe import INPUT, SOURCE, Recipe
 from cudamatrix.results.cache import DAMAGE, Cache, Stored
 from cudamatrix.runner import additions, compile_cache, outcome
-from cudamatrix.runner.attempt import Attempt, CutShortError, attempt
+from cudamatrix.runner.attempt import Attempt, CutShortError, LimitInDoubtError, attempt
 from cudamatrix.runner.context import Context, open_context
 from cudamatrix.runner.keys import result_key
 from cudamatrix.runner.schedule import Schedule, shares
@@ -254,7 +254,12 @@ class Session:
             known = self._bare(job, self.recipe(job, added), "fail")
             return Attempt(outcome.of_setup(known, error), error.output)
         source = self.sources.of(job, self._producer(job), cell.recipe)
-        return attempt(self.context, cell, source, added, scratch)
+        try:
+            return attempt(self.context, cell, source, added, scratch)
+        except LimitInDoubtError as error:
+            news = f"is near its {error.limit}, or past it. Running it again without the compile cache."
+            self.context.progress.note(f"{job.cell.id} {news}")
+            return attempt(self.context, replace(cell, compile_cache=None), source, added, scratch)
 
     def _stopped(self, job: Job, recipe: Recipe | None, error: Exception) -> Finished:
         _log.debug("%s stopped", job.cell.id, exc_info=error)

@@ -1,0 +1,58 @@
+"""With the compile cache on, a cell has the verdict that it has with it off."""
+
+SLOW = """constexpr long f() {
+    long sum = 0;
+    for (long i = 0; i < 2500; i++) for (long j = 0; j < 2000; j++) sum += i ^ j;
+    return sum;
+}
+static_assert(f() > 0);
+int main() {}
+"""
+COMPILE_SLOW = "c++ -fconstexpr-ops-limit=1000000000 slow.cpp"
+OPENS = '#include <stdio.h>\nint main(void) { return !fopen(PATH, "r"); }\n'
+
+
+def test_no_cell_gets_the_path_of_another(new_project):
+    header = 'cc -include $CUDA_HOME/include/cuda.h -DPATH=\\"$CUDA_HOME/include/cuda.h\\" opens.c'
+    builds = {
+        "header": {"run": [header], "check": ["./a.out"]},
+        "source": {"run": ["d=$(mktemp -d) && cp opens.c $d && cc -DPATH=__FILE__ $d/opens.c", "./a.out"]},
+    }
+    project = new_project(
+        builds,
+        {"opens.c": OPENS},
+        toolkits=["runfile-12.8", "moved"],
+        axes={"hints": ["cuda-home"]},
+        toolkit={"moved": {"base": "runfile-12.8", "root": "/opt/cuda"}},
+    )
+    assert [cell["outcome"] for cell in project.run("-j1").cells] == ["pass"] * 4
+
+
+def test_a_prefix_map_that_is_removed_is_noticed(new_project):
+    files = {"a.c": "int main(void) {}", "flags": "-ffile-prefix-map=/src=."}
+    build = {"run": ["cc -g $(cat flags) $PWD/a.c"], "check": ["! grep -c /src a.out"]}
+    project = new_project({"a": build}, files, toolkits=["none"])
+    assert project.run().cell()["outcome"] == "pass"
+    project.write(files={"flags": ""})
+    assert project.run().cell()["outcome"] == "fail"
+
+
+def test_a_hit_hides_no_timeout_and_no_kill(new_project):
+    project = new_project({"a": COMPILE_SLOW}, {"slow.cpp": SLOW}, toolkits=["none"])
+    assert project.run().cell()["compiles"] == {"hits": 0, "misses": 2}
+
+    limits = {"ample": {"timeout": 600, "memory": 4000}, "quick": {"timeout": 2}, "small": {"memory": 40}}
+    project.write(
+        {name: {"run": [COMPILE_SLOW], **limit} for name, limit in limits.items()}, toolkits=["none"]
+    )
+    ran = project.run()
+    assert [cell["cause"] for cell in ran.cells] == [None, "timeout", "out-of-memory"]
+    assert ran.cell("ample")["compiles"] == {"hits": 2, "misses": 0}
+
+
+def test_without_the_compile_cache_no_result_is_reused_that_it_helped_to_make(new_project):
+    project = new_project({"a": "cc a.c"}, {"a.c": "int main(void) {}"}, toolkits=["none"])
+    assert project.run().cell()["compiles"]
+    cell = project.run("--no-compile-cache").cell()
+    assert not cell["cached"] and not cell["compiles"]
+    assert project.run("--no-compile-cache").cell()["cached"]
