@@ -9,9 +9,10 @@ from cudamatrix.execute.environment import environment
 from cudamatrix.model.job import Job
 from cudamatrix.model.progress import Progress
 from cudamatrix.plan.cells import plan
+from cudamatrix.plan.jobs import job_of
 from cudamatrix.plan.load import load
 from cudamatrix.recipe import CELL, SOURCE
-from cudamatrix.runner.session import Options, Session, job_of, open_session
+from cudamatrix.runner.cells import Options, Runner, open_runner
 
 XARGS = ("xargs", "-d", "\n", "-n1", "-P2", "sh", "-c")
 
@@ -19,13 +20,14 @@ XARGS = ("xargs", "-d", "\n", "-n1", "-P2", "sh", "-c")
 def docker_runs(directory: Path, options: Sequence[str] = (), first: str = ":") -> list[str]:
     """One line for each cell. `options` go to docker, and the command `first` comes before the build's."""
     matrix = load(directory / "matrix.toml")
-    with open_session(matrix, directory / ".cudamatrix", Options(), Progress()) as session:
-        return [_line(session, job_of(matrix, cell), options, first) for cell in plan(matrix).cells]
+    jobs = [job_of(matrix, cell, {}, "assembled") for cell in plan(matrix).cells]
+    with open_runner(matrix, directory / ".cudamatrix", Options(), Progress()) as runner:
+        return [_line(runner, job, options, first) for job in jobs]
 
 
-def _line(session: Session, job: Job, options: Sequence[str], first: str) -> str:
-    recipe = session.recipe(job)
-    image = session.context.builder.prepare(recipe)
+def _line(runner: Runner, job: Job, options: Sequence[str], first: str) -> str:
+    recipe = runner.with_known_additions(runner.resolve(job)).recipe
+    image = runner.context.builder.prepare(recipe)
     command = ["docker", "run", "--rm", "--network=none", "--volume=/src", *options]
     command += [f"--volume={name}:{at}:ro" for at, name in image.volumes.items() if at != CELL]
     command += [f"--env={name}={value}" for name, value in environment(job, recipe, image.env).items()]

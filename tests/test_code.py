@@ -11,16 +11,12 @@ from cudamatrix import code
 from cudamatrix.kinds.assembly import outline
 from cudamatrix.kinds.hpc_sdk import Sdk
 from cudamatrix.recipe import Step
-from cudamatrix.runner import keys
-from runner.jobs import RECIPE, job_of
+from runner.jobs import RECIPE, job_of, resolved
 
 PACKAGE = Path(code.__file__).parent
 STAGES = "binaries catalogue diagnose engine execute fetch kinds model observe provision runner source"
 # These never run on the way to a cell's result.
-ELSEWHERE = {
-    "runner/clean.py", "runner/doctor.py", "runner/publish.py", "runner/run.py",
-    "engine/terminal.py", "model/diff.py", "catalogue/compatibility.py",
-}  # fmt: skip
+ELSEWHERE = {"engine/terminal.py", "model/diff.py", "catalogue/compatibility.py"}
 
 
 @pytest.fixture
@@ -59,15 +55,11 @@ def test_each_file_of_a_stage_changes_the_key_of_a_result(changes, stage):
         names = {
             name for name in names if name.endswith((".toml", "/failure.py", "/rules.py", "/symptoms.py"))
         }
-    assert [
-        name
-        for name in sorted(names)
-        if not changes(name, partial(keys.result_key, job_of(), RECIPE, "source"))
-    ] == []
+    assert [name for name in sorted(names) if not changes(name, resolved(job_of(), RECIPE).key)] == []
 
 
 def test_a_report_changes_no_key(changes):
-    assert not changes("report/page.py", partial(keys.result_key, job_of(), RECIPE, "source"))
+    assert not changes("report/page.py", resolved(job_of(), RECIPE).key)
 
 
 @pytest.mark.parametrize(

@@ -141,3 +141,15 @@ def test_gpu_is_requested_as_dockers_own_flag_does_and_without_one_is_a_skip(new
         in port.sent
     )
     assert (cell["outcome"], "GPU" in cell["reason"]) == ("skip", True)
+
+
+def test_a_consumers_id_means_the_cell_that_the_run_built(new_project):
+    builds = {
+        "make": {"run": ["echo ${CUDA_HOME:-unset} >made"], "artifacts": ["made"]},
+        "use": {"from": {"build": "make"}, "hints": ["none"], "run": ["grep unset made"]},
+    }
+    project = new_project(builds, profile={"hinted": {"hints": ["cuda-home"]}})
+    id = project.run("--profile", "hinted").cell("use")["id"]
+    assert project.call("why", id, "--json", "--profile", "-").json["outcome"] == "pass"
+    assert project.call("sweep", id, "--axis", "hints", "--json").json["start"]["outcome"] == "fail"
+    assert "/usr/local/cuda" in project.call("shell", id, stdin="cat made\n").stdout

@@ -1,7 +1,7 @@
 """`bisect`, with real builds."""
 
+from commands.repositories import commit, git
 from containers.project import LINK
-from investigate.repositories import commit, git
 
 ON = "debian-12/runfile-12.8/-/none"
 

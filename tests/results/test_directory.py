@@ -29,7 +29,7 @@ def project(tmp_path, monkeypatch):
 
 
 def built(out, id, *artifacts, apart=False):
-    """Gives `out` a cell's files, as a session does."""
+    """Gives `out` a cell's files, as the runner does."""
     entry = Stored(Path("entry.zip"))
     entry.write(
         cell(id), f"made {artifacts}", BuildEnvironment(), dict.fromkeys(artifacts, Path("matrix.toml"))
@@ -42,11 +42,11 @@ def run(monkeypatch):
     """`cudamatrix run`, with `cells(out)` in place of the engine."""
 
     def run(cells, out=OUT, **about):
-        def run_cells(matrix, chosen, out, *rest):
-            claim(out, matrix.directory)
+        def run_cells(planned, out, *rest):
+            claim(out, planned.matrix.directory)
             return run_of(*cells(out), **about)
 
-        monkeypatch.setattr("cudamatrix.runner.run.run", run_cells)
+        monkeypatch.setattr("cudamatrix.commands.run.build_cells", run_cells)
         return command("run", "--out", out)
 
     return run

@@ -13,7 +13,8 @@ from cudamatrix.model.matrix import Axes, Build, Matrix, Tables
 from cudamatrix.model.progress import Progress
 from cudamatrix.provision.recipes import Additions, Recipes
 from cudamatrix.recipe import Install, Recipe
-from cudamatrix.runner.keys import result_key
+from cudamatrix.runner.resolve import ResolvedCell
+from cudamatrix.source.prebuilt import Prebuilt
 from cudamatrix.source.snapshot import snapshot
 
 CAPACITY = Capacity("Docker", False, False, False, "x86_64", 8, 32 << 30, True, True)
@@ -63,6 +64,10 @@ def fake_lookups(monkeypatch):
     monkeypatch.setattr(pytorch, "resolve", resolve)
 
 
+def resolved(job, recipe):
+    return ResolvedCell(job, Prebuilt({}, "."), recipe, _NOTHING)
+
+
 class Run:
     """What one run of a project's matrix makes of its jobs. Runs under one `root` share a cache."""
 
@@ -80,7 +85,7 @@ class Run:
         return self._recipes.recipe(job, fidelity, self._source(job), added)
 
     def key(self, job):
-        return result_key(job, self.recipe(job), self._source(job).cache_key)
+        return ResolvedCell(job, self._source(job), self.recipe(job), _NOTHING).key()
 
     def _source(self, job):
         key = repr((job.build.source, job.build.files))

@@ -78,11 +78,11 @@ def test_only_names_and_versions_are_taken_from_a_log(log, requirements):
 
 def test_a_later_run_recalls_the_additions_of_that_build_alone(tmp_path):
     def memory(matrix="matrix.toml", refresh=False):
-        return additions.Memory(DownloadCache(tmp_path, Progress(), refresh), tmp_path / matrix)
+        return additions.Store(DownloadCache(tmp_path, Progress(), refresh), tmp_path / matrix)
 
     added = Additions(("cufft",), ("ninja",), debugger=True)
-    memory().remember(job_of(), added)
-    assert memory().recall(job_of(cmake="3.31")) == added
-    assert memory().recall(job_of(run=["ninja"])) == Additions()
-    assert memory("other.toml").recall(job_of()) == Additions()
-    assert memory(refresh=True).recall(job_of()) == Additions()
+    memory().write(job_of(), added)
+    assert memory().read(job_of(cmake="3.31")) == added
+    assert memory().read(job_of(run=["ninja"])) == Additions()
+    assert memory("other.toml").read(job_of()) == Additions()
+    assert memory(refresh=True).read(job_of()) == Additions()

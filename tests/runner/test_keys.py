@@ -7,8 +7,7 @@ import pytest
 from cudamatrix.model.cell import Cell, Toolkit
 from cudamatrix.model.job import Job
 from cudamatrix.model.matrix import Build
-from cudamatrix.runner import keys
-from runner.jobs import RECIPE, RUNFILE, Run, fake_lookups, job_of
+from runner.jobs import RECIPE, RUNFILE, Run, fake_lookups, job_of, resolved
 from source.sources import write
 
 BUILD_CHANGES = {
@@ -39,7 +38,7 @@ ORIGIN = {"from_"}  # what it names takes the place of the source, whose content
 
 
 def result_key(job, recipe):
-    return keys.result_key(job, recipe, "source")
+    return resolved(job, recipe).key()
 
 
 def unchanged_by(changes, key_of):
@@ -83,7 +82,8 @@ def test_each_field_of_a_job_changes_the_key():
         "hints": {"CUDA_HOME": "{root}"},
         "unset": ("CONDA_PREFIX",),
     }
-    assert changes.keys() == {field.name for field in fields(Job)}
+    in_recipe_or_source = {"fidelity", "producer", "checkout"}
+    assert changes.keys() | in_recipe_or_source == {field.name for field in fields(Job)}
     assert unchanged_by(changes, lambda **changed: result_key(replace(job, **changed), RECIPE)) == []
 
 

@@ -6,7 +6,7 @@ from cudamatrix.engine.containers import Exit
 from cudamatrix.model.errors import InfrastructureError, SetupError
 from cudamatrix.observe.trace import Trace
 from cudamatrix.runner import outcome
-from runner.jobs import RECIPE, job_of
+from runner.jobs import RECIPE, job_of, resolved
 
 RUN = "command|run|0\n"
 CHECK = "command|check|0\n"
@@ -25,7 +25,7 @@ def result_of(records, status, log="", killed=None, *, ended=True, **keys):
     records += f"end|{status}\n" if ended else ""
     trace.feed(records.replace("|", "\t").encode())
     known = outcome.bare(job, RECIPE, "x86_64", "fail")
-    build_env = outcome.build_environment(job, RECIPE, {}, trace)
+    build_env = outcome.build_environment(resolved(job, RECIPE), {}, trace)
     return outcome.of_container(known, job, Exit(status, killed), trace, log, build_env)
 
 

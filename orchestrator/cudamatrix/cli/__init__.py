@@ -14,7 +14,6 @@ import typer
 
 from cudamatrix import __version__
 from cudamatrix.cli import (
-    bisecting,
     ci,
     diagnosing,
     finder,
@@ -32,7 +31,7 @@ _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if
 app = typer.Typer(
     name="cudamatrix", no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
 )
-_GROUPS = (running, planning, scaffolding, ci, finder, investigating, bisecting, diagnosing, stored, machine)
+_GROUPS = (running, planning, scaffolding, ci, finder, investigating, diagnosing, stored, machine)
 for group in _GROUPS:
     app.add_typer(group.app)
 

@@ -1,11 +1,10 @@
-"""`repro`, `why`, `sweep`, `shell`, `export` and `verify`: the commands that answer by trying."""
+"""`repro`, `why`, `sweep`, `bisect`, `shell`, `export` and `verify`: the commands that answer by trying."""
 
 import json
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,27 +16,39 @@ from cudamatrix.cli.options import MATRIX_FILE, Fidelity, FidelityChoice, File, 
 
 if TYPE_CHECKING:
     from cudamatrix.model.job import Job
-    from cudamatrix.runner.session import Session
+    from cudamatrix.model.matrix import Matrix
+    from cudamatrix.trials.runner import Trials
 
 app = typer.Typer()
-_CELL = "BUILD/PLATFORM/TOOLKIT/CMAKE/HINTS, then /NAME=VALUE for each further axis. In the matrix or not."
+_CELL = "BUILD/PLATFORM/TOOLKIT/CMAKE/HINTS, then /NAME=VALUE for each other axis. In the matrix or not."
+_LAST_RUN = "Default: that of the last run of this cell."
 CellId = Annotated[str, typer.Argument(metavar="CELL", help=_CELL)]
-ASSEMBLED = FidelityChoice.assembled
+CellProfile = Annotated[
+    str | None, typer.Option("--profile", help=f"In which `from` finds its cell; - for none. {_LAST_RUN}")
+]
+CellFidelity = Annotated[FidelityChoice | None, typer.Option("--fidelity", help=_LAST_RUN)]
+
+
+def _named(
+    file: Path, cell: str, profile: str | None, fidelity: FidelityChoice | None
+) -> "tuple[Matrix, Job]":
+    from cudamatrix.plan.load import load
+    from cudamatrix.trials.ids import named_job
+
+    matrix = load(file)
+    job = named_job(matrix, cell, profile, fidelity.value if fidelity else None)
+    if not fidelity and job.fidelity != "assembled":
+        print(f"Using --fidelity {job.fidelity}, as the last run of this cell did.", file=sys.stderr)
+    return matrix, job
 
 
 @contextmanager
-def _opened(
-    file: Path, cell: str, fidelity: FidelityChoice, jobs: int | None = None
-) -> "Iterator[tuple[Session, Job]]":
-    from cudamatrix.investigate.trials import investigation, named_job
-    from cudamatrix.plan.load import load
+def _trials(matrix: "Matrix", jobs: int | None = None) -> "Iterator[Trials]":
     from cudamatrix.report.progress import terminal_progress
-    from cudamatrix.runner.session import Options
+    from cudamatrix.trials.runner import open_trials
 
-    matrix, chosen = load(file), Options(fidelity.value, jobs)
-    job = named_job(matrix, cell, chosen)
-    with terminal_progress() as progress, investigation(matrix, chosen, progress) as session:
-        yield session, job
+    with terminal_progress() as progress, open_trials(matrix, progress, jobs) as trials:
+        yield trials
 
 
 @app.command()
@@ -51,40 +62,35 @@ def repro(
     cmake: options.CMakes = None,
     hints: options.Hints = None,
     where: options.Where = None,
-    fidelity: Fidelity = ASSEMBLED,
+    fidelity: Fidelity = FidelityChoice.assembled,
     jobs: Jobs = None,
     as_json: Json = False,
 ) -> None:
     """Build in the environment that a bug report describes, look for a fix, and print a reply."""
+    from cudamatrix.commands import answers
+    from cudamatrix.commands.repro import rounds, search
     from cudamatrix.diagnose.report import diagnose, read_report
-    from cudamatrix.investigate import answers, repro_plan, trials
-    from cudamatrix.investigate.repro import repro as reproduce
     from cudamatrix.plan.load import load
-    from cudamatrix.report.progress import terminal_progress
-    from cudamatrix.runner.session import Options
 
     text = read_report(report)
     diagnosis, matrix = diagnose(text), load(file)
     selection = options.selection(build, platform, toolkit, cmake, hints, where)
-    planned = repro_plan.planned_jobs(matrix, profile, selection, fidelity.value)
-    chosen = Options(fidelity.value, jobs, profile=profile)
+    planned = rounds.planned_jobs(matrix, profile, selection, fidelity.value)
+    isolated = rounds.shows_isolation(text)
     # Live bars take over sys.stdout, and share a terminal with it.
     stdout = sys.stdout
     verdict_first = not as_json and not stdout.isatty()
     answer = None
     try:
-        with terminal_progress() as progress, trials.investigation(matrix, chosen, progress) as session:
-            isolated = repro_plan.shows_isolation(text)
-            for fuller in reproduce(
-                trials.Runner(session), diagnosis, planned, selection.patterns(), isolated
-            ):
+        with _trials(matrix, jobs) as trials:
+            for fuller in search.repro(trials, diagnosis, planned, selection.patterns(), isolated):
                 is_first, answer = answer is None, fuller
                 if is_first and verdict_first:
                     print(answers.verdict_text(answer), file=stdout, flush=True)
                 elif is_first:
-                    progress.note(answers.verdict_text(answer))
+                    trials.note(answers.verdict_text(answer))
                 if is_first and not answer.complete:
-                    progress.note("Looking for a fix. Ctrl-C prints the answer so far.")
+                    trials.note("Looking for a fix. Ctrl-C prints the answer so far.")
     except KeyboardInterrupt:
         raise typer.Exit(130) from None
     finally:
@@ -99,17 +105,18 @@ def repro(
 def why(
     cell: CellId,
     file: File = MATRIX_FILE,
-    fidelity: Fidelity = ASSEMBLED,
+    profile: CellProfile = None,
+    fidelity: CellFidelity = None,
     jobs: Jobs = None,
     as_json: Json = False,
 ) -> None:
     """Say what a failing cell missed and what makes it pass, or what a passing one needs."""
-    from cudamatrix.investigate import answers
-    from cudamatrix.investigate.trials import Runner
-    from cudamatrix.investigate.why import why as explain
+    from cudamatrix.commands import answers
+    from cudamatrix.commands.why import explain
 
-    with _opened(file, cell, fidelity, jobs) as (session, job):
-        answer = explain(Runner(session), job)
+    matrix, job = _named(file, cell, profile, fidelity)
+    with _trials(matrix, jobs) as trials:
+        answer = explain.why(trials, job)
     print(json.dumps(asdict(answer), indent=2) if as_json else answers.why_text(answer))
 
 
@@ -121,43 +128,68 @@ def sweep(
         str | None, typer.Option("--range", metavar="SPEC", help="Such as '>=3.30,<4.1'.")
     ] = None,
     file: File = MATRIX_FILE,
-    fidelity: Fidelity = ASSEMBLED,
+    profile: CellProfile = None,
+    fidelity: CellFidelity = None,
     jobs: Jobs = None,
     as_json: Json = False,
 ) -> None:
     """Build a cell with every value of one axis, and say where the outcome changes."""
-    from cudamatrix.investigate import answers
-    from cudamatrix.investigate import sweep as sweeping
-    from cudamatrix.investigate.trials import Runner
-    from cudamatrix.plan.load import load
+    from cudamatrix.commands import answers
+    from cudamatrix.commands import sweep as command
 
-    sweeping.check_request(load(file), axis, within)
-    with _opened(file, cell, fidelity, jobs) as (session, job):
-        published = partial(sweeping.published_releases, session.context.downloads)
-        answer = sweeping.sweep(Runner(session), job, axis, within, published)
+    matrix, job = _named(file, cell, profile, fidelity)
+    command.check_request(matrix, axis, within)
+    with _trials(matrix, jobs) as trials:
+        answer = command.sweep(trials, job, axis, within)
     print(json.dumps(answers.sweep_json(answer), indent=2) if as_json else answers.sweep_text(answer, axis))
 
 
 @app.command()
-def shell(cell: CellId, file: File = MATRIX_FILE, fidelity: Fidelity = ASSEMBLED) -> None:
+def bisect(
+    cell: CellId,
+    good: Annotated[str, typer.Option(metavar="REF", help="A commit at which the cell was as it should be.")],
+    bad: Annotated[
+        str | None,
+        typer.Option(metavar="REF", help="One at which it is not. Default: HEAD, or the source's ref."),
+    ] = None,
+    file: File = MATRIX_FILE,
+    profile: CellProfile = None,
+    fidelity: CellFidelity = None,
+    as_json: Json = False,
+) -> None:
+    """Find the commit that broke a cell, or moved a file that it uses. Exits 1 if skips leave a range."""
+    from cudamatrix.commands.bisect import search
+
+    matrix, job = _named(file, cell, profile, fidelity)
+    repository = search.repository_behind(matrix, job)
+    with _trials(matrix) as trials:
+        answer = search.bisect(trials, job, repository, good, bad)
+    if as_json:
+        print(json.dumps(search.as_json(answer, trials.out), indent=2))
+    else:
+        print(search.as_text(answer, trials.out))
+    raise typer.Exit(0 if len(answer.suspects) == 1 else 1)
+
+
+@app.command()
+def shell(
+    cell: CellId, file: File = MATRIX_FILE, profile: CellProfile = None, fidelity: CellFidelity = None
+) -> None:
     """Open a shell where a cell's build stopped, with the failed command in the history."""
-    from cudamatrix.investigate import shell as shells
-    from cudamatrix.investigate.trials import investigation, named_job, prepared
-    from cudamatrix.plan.load import load
+    from cudamatrix.commands import shell as command
     from cudamatrix.report.progress import terminal_progress
-    from cudamatrix.runner.session import Options
     from cudamatrix.text import plain
+    from cudamatrix.trials.runner import open_trials
 
     def show(data: bytes) -> None:
         print(plain(data.decode(errors="replace")), end="", file=sys.stderr, flush=True)
 
-    matrix, chosen = load(file), Options(fidelity.value)
-    job = named_job(matrix, cell, chosen)
+    matrix, job = _named(file, cell, profile, fidelity)
     with ExitStack() as stack:
         with terminal_progress() as progress:  # which must let go of the terminal before the shell takes it
-            session = stack.enter_context(investigation(matrix, chosen, progress))
-            job = prepared(session, job)
-        raise typer.Exit(shells.shell(session, job, show))
+            trials = stack.enter_context(open_trials(matrix, progress))
+            prepared = trials.prepare(job)
+        raise typer.Exit(command.shell(trials.runner, prepared, show))
 
 
 @app.command()
@@ -165,14 +197,16 @@ def export(
     cell: CellId,
     out: Annotated[Path, typer.Option(help="A new directory.")] = Path("cudamatrix-export"),
     file: File = MATRIX_FILE,
-    fidelity: Fidelity = ASSEMBLED,
+    profile: CellProfile = None,
+    fidelity: CellFidelity = None,
 ) -> None:
     """Write a Dockerfile and context that fail or pass as the cell does, without cudamatrix."""
-    from cudamatrix.investigate import export as exporting
+    from cudamatrix.commands import export as command
 
-    exporting.require_vacant(out)
-    with _opened(file, cell, fidelity) as (session, job):
-        untracked = exporting.export(session, job, out)
+    command.require_vacant(out)
+    matrix, job = _named(file, cell, profile, fidelity)
+    with _trials(matrix) as trials:
+        untracked = command.export(trials, job, out)
     print(f"Wrote {out / 'Dockerfile'} and its context. Its first lines say how to build it.")
     if untracked:
         print(untracked)
@@ -188,13 +222,11 @@ def verify(
     as_json: Json = False,
 ) -> None:
     """Compare an assembled toolkit with the one that NVIDIA's installer makes. Exits 1 if they differ."""
-    from cudamatrix.investigate import answers, trials
-    from cudamatrix.investigate import verify as verifying
-    from cudamatrix.report.progress import terminal_progress
-    from cudamatrix.runner.session import Options
+    from cudamatrix.commands import answers
+    from cudamatrix.commands import verify as command
 
-    matrix, chosen = verifying.subject(file, toolkit, platform, optional=file == MATRIX_FILE)
-    with terminal_progress() as progress, trials.investigation(matrix, Options(), progress) as session:
-        answer = verifying.verify(session, chosen, platform)
+    matrix, chosen = command.subject(file, toolkit, platform, optional=file == MATRIX_FILE)
+    with _trials(matrix) as trials:
+        answer = command.verify(trials.runner, chosen, platform)
     print(json.dumps(asdict(answer), indent=2) if as_json else answers.verify_text(answer))
     raise typer.Exit(1 if answer.differences else 0)

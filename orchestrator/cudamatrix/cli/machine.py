@@ -21,7 +21,7 @@ class Direction(str, Enum):
 @app.command()
 def doctor(as_json: Json = False) -> None:
     """Check the engine, the disk, tracing and each download source."""
-    from cudamatrix.runner.doctor import checks
+    from cudamatrix.commands.doctor import checks
     from cudamatrix.text import one_line
 
     done = []
@@ -67,7 +67,7 @@ def clean(
     as_json: Json = False,
 ) -> None:
     """Show and free the cache, images and volumes that cudamatrix made, and nothing else."""
-    from cudamatrix.runner.clean import clean as free
+    from cudamatrix.commands.clean import clean as free
     from cudamatrix.text import one_line
 
     cleaning = free(dry_run=dry_run)

@@ -39,39 +39,20 @@ def run(
     accept: options.Accept = None,
 ) -> None:
     """Build the cells of the matrix, each in a fresh container."""
-    from cudamatrix.model.results import Run
-    from cudamatrix.plan import cells, checks, load, shards
-    from cudamatrix.report.files import require_replaceable
+    from cudamatrix.commands import run as command
+    from cudamatrix.commands.publish import publish
+    from cudamatrix.plan import checks, load
     from cudamatrix.report.progress import terminal_progress
-    from cudamatrix.results import directory, history, store
-    from cudamatrix.runner.publish import publish
-    from cudamatrix.runner.run import run as run_cells
-    from cudamatrix.runner.session import Options
+    from cudamatrix.results import store
+    from cudamatrix.runner.cells import Options
 
     matrix = load.load(file)
     for warning in checks.warnings(matrix):
         print(f"warning: {warning}", file=sys.stderr)
     selection = options.selection(build, platform, toolkit, cmake, hints, where)
-    plan = cells.plan(matrix, profile=profile, selection=selection, fidelity=fidelity.value)
-    part = None if shard is None else shards.parse_shard(shard)
+    planned = command.plan(matrix, profile, selection, shard, fidelity.value)
     before = store.read(baseline) if baseline else None
-    about = Run(
-        matrix=str(file),
-        profile=profile,
-        fidelity=fidelity.value,
-        plan=plan.digest,
-        shard=part,
-        left_out=plan.left_out,
-    )
-    chosen = shards.shard(plan.cells, part, plan.producers) if part else plan.cells
-    settings = Options(fidelity.value, jobs, not no_cache, refresh, profile, not no_compile_cache)
-    require_replaceable(out)
-    with directory.staging(out):
-        with terminal_progress() as progress:
-            results = run_cells(matrix, chosen, out, settings, about, progress)
-        if results.run.interrupted and not results.cells:
-            raise typer.Exit(130)  # nothing is worth the previous run's place
-        if before:
-            results = history.carry_forward(before, results, accept or ())
-        results = directory.save(results, out)
+    settings = Options(jobs, use_cache=not no_cache, use_compile_cache=not no_compile_cache, refresh=refresh)
+    with terminal_progress() as progress:
+        results = command.run(planned, out, settings, before, accept or (), progress)
     raise typer.Exit(publish(results, out, before))

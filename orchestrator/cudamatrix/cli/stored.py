@@ -41,10 +41,10 @@ def merge_shards(
     accept: options.Accept = None,
 ) -> None:
     """Join the shards of a run, and exit as that run would."""
+    from cudamatrix.commands.publish import publish
     from cudamatrix.report.files import require_replaceable
     from cudamatrix.results import store
     from cudamatrix.results.merge import merge
-    from cudamatrix.runner.publish import publish
 
     old = store.read(baseline) if baseline else None  # before the merge, which may replace it
     require_replaceable(out)
@@ -60,10 +60,10 @@ def report(
     ] = None,
 ) -> None:
     """Write report.html, junit.xml and summary.md again, and print the grid."""
+    from cudamatrix.commands.publish import publish
     from cudamatrix.output import claim
     from cudamatrix.report.files import holds_reports, require_replaceable
     from cudamatrix.results import store
-    from cudamatrix.runner.publish import publish
 
     old = store.read(baseline) if baseline else None
     stored, directory = store.read(results), store.locate(results).parent

@@ -2,10 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
+from types import MappingProxyType
 
 from cudamatrix.model.axes import TABLE, variable_of
-from cudamatrix.model.cell import Cell, Toolkit
+from cudamatrix.model.cell import Cell, Fidelity, Toolkit
 from cudamatrix.model.matrix import Build
+
+
+@dataclass(frozen=True, slots=True)
+class Checkout:
+    """A directory that holds one commit of a source, for as long as a job is run from it."""
+
+    commit: str
+    source: Path
+    matrix: Path  # where the matrix file would be in it, since that is no part of a source
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +26,20 @@ class Job:
     toolkit: Toolkit
     hints: Mapping[str, str]  # variable -> value, with placeholders
     unset: tuple[str, ...] = ()  # variables of the install, taken away, to see whether the cell needs them
+    fidelity: Fidelity = "assembled"
+    producer: "Job | None" = None  # whose artifacts it starts with
+    checkout: Checkout | None = None  # in place of the build's source
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "hints", MappingProxyType(dict(self.hints)))
+
+    def __hash__(self) -> int:
+        return hash((self.cell, self.build, self.toolkit, frozenset(self.hints.items()), self.unset))
+
+    @property
+    def producers(self) -> "list[Job]":
+        """Its producer, that one's own, and so on."""
+        return [self.producer, *self.producer.producers] if self.producer else []
 
     @property
     def compiler(self) -> str:

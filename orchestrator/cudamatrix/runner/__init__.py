@@ -1,1 +1,1 @@
-"""Joins the stages, and consults the cache."""
+"""Takes a cell through the stages: resolve, provision, execute, observe, diagnose, store."""

@@ -82,17 +82,7 @@ def news(before: Additions, after: Additions) -> str:
     return f"needs {', '.join(sorted(new))}. Fetching that, and running it again."
 
 
-def notes(added: Additions, job: Job) -> list[str]:
-    if not added.components:
-        return []
-    names = ", ".join(added.components)
-    return [
-        f"The build needed {names}, which a real {job.toolkit.name} has, so the cell was given that. "
-        "Listing it in `components` saves a first attempt."
-    ]
-
-
-class Memory:
+class Store:
     """Keeps each build's additions, so that its other cells, and the next edit, need no failed attempt."""
 
     def __init__(self, downloads: DownloadCache, matrix: Path) -> None:
@@ -100,7 +90,7 @@ class Memory:
         self._matrix = matrix.absolute()
         self._known: dict[Path, Additions] = {}
 
-    def recall(self, job: Job) -> Additions:
+    def read(self, job: Job) -> Additions:
         place = self._place(job)
         if place not in self._known:
             stored = None if self._downloads.refresh else self._downloads.read(place)
@@ -108,8 +98,8 @@ class Memory:
             self._known[place] = Additions(tuple(components), tuple(requirements), debugger)
         return self._known[place]
 
-    def remember(self, job: Job, added: Additions) -> None:
-        if added != self.recall(job) or self._downloads.refresh:
+    def write(self, job: Job, added: Additions) -> None:
+        if added != self.read(job) or self._downloads.refresh:
             self._known[self._place(job)] = added
             self._downloads.write(self._place(job), astuple(added))
 

@@ -14,8 +14,9 @@ from cudamatrix.model.errors import DISK_ADVICE, InfrastructureError, SetupError
 from cudamatrix.model.job import Job
 from cudamatrix.model.results import CUDA_NOT_USED, Outcome, Resolved, Result
 from cudamatrix.observe.trace import Trace
-from cudamatrix.recipe import Recipe
+from cudamatrix.recipe import WORK, Recipe
 from cudamatrix.runner.additions import not_assembled
+from cudamatrix.runner.resolve import ResolvedCell
 
 UNCACHEABLE = ("timeout", "out-of-memory")
 _FULL_DISK = re.compile(r"^(?!.*(/dev/shm|/dev/full|shared memory)).*No space left on device", re.M)
@@ -44,7 +45,8 @@ def bare(
     )
 
 
-def build_environment(job: Job, recipe: Recipe, env: Mapping[str, str], trace: Trace) -> BuildEnvironment:
+def build_environment(cell: ResolvedCell, env: Mapping[str, str], trace: Trace) -> BuildEnvironment:
+    job, recipe = cell.job, cell.recipe
     install, platform = recipe.installs[0], tables.platforms().get(job.cell.platform)
 
     def spell(path: str) -> str:
@@ -56,6 +58,7 @@ def build_environment(job: Job, recipe: Recipe, env: Mapping[str, str], trace: T
     system = None
     if platform:
         system = platform.name if platform.system == "linux" else platform.system
+    read = [name for name in cell.source.untracked if f"{WORK}/{name}" in trace.marked_reads]
     return BuildEnvironment(
         install=install.kind if platform else None,
         toolkit=job.toolkit.series or None,
@@ -66,6 +69,7 @@ def build_environment(job: Job, recipe: Recipe, env: Mapping[str, str], trace: T
         files=tuple(map(spell, trace.files)),
         missed_paths=tuple(map(spell, trace.missed_paths)),
         mixed=trace.usage.mixed,
+        untracked_read=tuple(sorted(read)),
     )
 
 

@@ -1,0 +1,1 @@
+"""`bisect`: the commit at which a cell regressed."""

@@ -1,0 +1,1 @@
+"""`repro`: from a bug report to cells that fail the same way."""

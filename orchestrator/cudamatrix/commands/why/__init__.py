@@ -1,0 +1,1 @@
+"""`why`: what a failing cell missed, and what makes it pass."""

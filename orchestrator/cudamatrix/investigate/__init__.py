@@ -1,1 +1,0 @@
-"""Answers questions by trying: makes cells, and hands them to the runner."""

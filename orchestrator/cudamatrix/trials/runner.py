@@ -1,0 +1,93 @@
+"""Runs trials. The modules that decide what to try see only `Trials`, so their tests need no engine."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from cudamatrix.digest import digest
+from cudamatrix.model.errors import EngineUnavailableError, InfrastructureError, InputError, SetupError
+from cudamatrix.model.job import Job
+from cudamatrix.model.matrix import Matrix
+from cudamatrix.model.progress import Progress
+from cudamatrix.model.results import CUDA_NOT_USED, Result
+from cudamatrix.plan.expectations import judge
+from cudamatrix.runner.cells import Finished, Options, Runner, open_runner
+from cudamatrix.runner.context import cache_directory
+from cudamatrix.runner.resolve import ResolvedCell
+from cudamatrix.text import plain
+from cudamatrix.trials import variants
+
+
+@contextmanager
+def open_trials(matrix: Matrix, progress: Progress, jobs: int | None = None) -> Iterator["Trials"]:
+    out = cache_directory() / "tried" / digest(matrix.directory)
+    with open_runner(matrix, out, Options(jobs, are_trials=True), progress) as runner:
+        yield Trials(matrix, runner, out)
+
+
+def builds_cuda(result: Result) -> bool:
+    """A build that passes by leaving CUDA out has not been fixed."""
+    return result.outcome == "pass" and CUDA_NOT_USED not in result.warnings
+
+
+class Trials:
+    def __init__(self, matrix: Matrix, runner: Runner, out: Path) -> None:
+        self.matrix = matrix
+        self.runner = runner
+        self.context = runner.context
+        self.out = out
+
+    def run(self, jobs: Sequence[Job]) -> Iterator[Finished]:
+        """In the order in which they finish, errors included."""
+        for finished in self.runner.run(jobs):
+            result = judge(finished.result, (), str)  # [[expect]] is about the matrix's cells, not trials
+            self.context.progress.finished(result)
+            yield replace(finished, result=result)
+
+    def run_all(self, jobs: Sequence[Job]) -> list[Finished]:
+        """In the order given. Raises on an error, for when an answer would be wrong without any of them."""
+        done = {finished.job: finished for finished in self.run(jobs)}
+        for finished in done.values():
+            if finished.result.outcome == "error":
+                raise InfrastructureError(f"{finished.result.id}: {finished.result.reason}")
+        return [done[job] for job in jobs]
+
+    def prepare(self, job: Job) -> ResolvedCell:
+        """Makes what the cell needs. If `setup` fails, its commands become the build, which stops there."""
+        cell = self.runner.with_known_additions(self.runner.resolve(job))
+        try:
+            self.context.builder.prepare(cell.recipe)
+        except SetupError as error:
+            if not job.build.setup:
+                raise InputError(f"{error.message}:\n{plain(error.output[-1000:])}") from None
+            only_setup = variants.with_build(job, setup=[], run=job.build.setup, check=[], network=True)
+            return self.prepare(replace(only_setup, hints={}))
+        return cell
+
+    def note(self, text: str) -> None:
+        self.context.progress.note(text)
+
+    def log_path(self, result: Result) -> Path:
+        return self.out / str(result.log)
+
+    def log(self, result: Result) -> str:
+        return self.log_path(result).read_text("utf-8") if result.log else (result.excerpt or "")
+
+    def producer(self, job: Job) -> Result | None:
+        return self.runner.resolve(job).producer
+
+    def install_variables(self, job: Job) -> list[str]:
+        """The names that the cell's image and its toolkit set."""
+        recipe = self.prepare(job).recipe
+        return list({**self.context.builder.prepare(recipe).env, **recipe.installs[0].env})
+
+    def platform_obstacle(self, name: str) -> str | None:
+        """Why this machine cannot make the platform's image."""
+        try:
+            self.context.builder.platform(name).result()
+        except EngineUnavailableError:
+            raise
+        except InfrastructureError as error:
+            return error.message.splitlines()[0]
+        return None
