@@ -86,3 +86,11 @@ def test_an_export_holds_only_the_untracked_files_that_the_cell_reads(new_projec
             assert not any(b"SEKRET" in text for text in texts.values())
             if texts:
                 assert (texts["src/.env"], texts["src/needed.txt"]) == (b"", b"read by the build")
+
+
+def test_a_build_that_needs_the_files_of_an_earlier_commit_has_no_verdict(new_project):
+    project = new_project({"a": "git diff HEAD~"}, {".gitignore": ".cudamatrix/"}, **NONE)
+    commit(project.directory)
+    project.write(files={"main.c": "edited"})
+    commit(project.directory)
+    assert project.run().cell()["outcome"] == "error"

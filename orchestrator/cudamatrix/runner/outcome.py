@@ -16,9 +16,13 @@ from cudamatrix.model.results import CUDA_NOT_USED, Outcome, Resolved, Result
 from cudamatrix.observe.trace import Trace
 from cudamatrix.recipe import Recipe
 from cudamatrix.runner.additions import not_assembled
+from cudamatrix.source import dates
 
 UNCACHEABLE = ("timeout", "out-of-memory")
 _FULL_DISK = re.compile(r"^(?!.*(/dev/shm|/dev/full|shared memory)).*No space left on device", re.M)
+_MISSING_GIT_OBJECT = re.compile(
+    r"(fatal|error): (unable to read|bad object|bad tree object)\b.*\b[0-9a-f]{40}"
+)
 
 
 def bare(
@@ -88,6 +92,11 @@ def of_container(
 
     if _FULL_DISK.search(log) and not trace.shm_is_full:
         raise InfrastructureError("the build ran out of space", DISK_ADVICE)
+    if _MISSING_GIT_OBJECT.search(log[-5000:]) and dates.HISTORY in trace.marked_reads.values():
+        raise InfrastructureError(
+            "cannot tell: the build reads files of an earlier commit, which a cell's repository lacks",
+            "Leave that step out of the build's commands.",
+        )
     for pattern, reason in platform.cannot.items():
         if re.search(pattern, log):
             return known.model_copy(update={"outcome": "skip", "reason": reason})
