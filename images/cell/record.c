@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_NESTING = 8, MAX_RESPONSE = 16 << 20 };
+enum { MAX_RESPONSE = 16 << 20, MAX_RESPONSE_FILES = 256 }; /* of one command, since a file may name itself */
 static List watched[KINDS];
 static FILE *out;
 
@@ -107,15 +107,16 @@ bool is_program(Kind kind, pid_t pid, const char *path) {
     return is_watched(kind, base_name(path)) || is_watched(kind, base_name(real));
 }
 
-static void expand(pid_t pid, const char *previous, const char *arg, List *result, int depth);
+static void expand(pid_t pid, const char *previous, const char *arg, List *result, int *files);
 
 /* Splits a response file as GCC does: at white space, outside quotes, with backslash as the escape. */
-static int expand_file(pid_t pid, const char *path, List *result, int depth) {
+static int expand_file(pid_t pid, const char *path, List *result, int *files) {
     char full[PATH_MAX];
     struct stat status;
-    if (depth > MAX_NESTING || stat(absolute(pid, AT_FDCWD, path, full), &status)) return 0;
+    if (*files == MAX_RESPONSE_FILES || stat(absolute(pid, AT_FDCWD, path, full), &status)) return 0;
     FILE *file = S_ISREG(status.st_mode) && status.st_size <= MAX_RESPONSE ? fopen(full, "re") : NULL;
     if (!file) return 0;
+    ++*files;
     char *word = malloc(status.st_size + 1), *previous = strdup("");
     off_t length = 0;
     for (int c = 0, quote = 0; c != EOF;) {
@@ -123,23 +124,26 @@ static int expand_file(pid_t pid, const char *path, List *result, int depth) {
         if (c == EOF || (!quote && strchr(" \t\r\n", c))) {
             if (!length) continue;
             word[length] = 0, length = 0;
-            expand(pid, previous, word, result, depth + 1);
+            expand(pid, previous, word, result, files);
             free(previous), previous = strdup(word);
         } else if (c == quote) quote = 0;
         else if (!quote && (c == '"' || c == '\'')) quote = c;
-        else if (length < status.st_size) word[length++] = c == '\\' ? getc(file) : c;
+        else {
+            int byte = c == '\\' ? getc(file) : c;
+            if (byte != EOF && length < status.st_size) word[length++] = byte;
+        }
     }
     free(word), free(previous), fclose(file);
     return 1;
 }
 
-static void expand(pid_t pid, const char *previous, const char *arg, List *result, int depth) {
+static void expand(pid_t pid, const char *previous, const char *arg, List *result, int *files) {
     const char *named = NULL;
     if (*arg == '@') named = arg + 1;
     else if (!strncmp(arg, "-Wl,@", 5) || !strncmp(arg, "-Wp,@", 5)) named = arg + 5;
     else if (!strncmp(arg, "--options-file=", 15) || !strncmp(arg, "-optf=", 6)) named = strchr(arg, '=') + 1;
     else if (!strcmp(previous, "--options-file") || !strcmp(previous, "-optf")) named = arg;
-    if (!named || !expand_file(pid, named, result, depth)) push(result, strdup(arg));
+    if (!named || !expand_file(pid, named, result, files)) push(result, strdup(arg));
 }
 
 static void record_directory(int id, pid_t pid, const char *origin, const char *text) {
@@ -166,7 +170,8 @@ static void record_directories(int id, pid_t pid, const char *origin, const char
 void record_start(int id, int parent, Origin origin, pid_t pid, const char *path, List *args, List *env) {
     char full[PATH_MAX], real[PATH_MAX], cwd[PATH_MAX];
     List expanded = {0};
-    for (size_t i = 0; i < args->count; i++) expand(pid, i ? args->at[i - 1] : "", args->at[i], &expanded, 0);
+    int files = 0;
+    for (size_t i = 0; i < args->count; i++) expand(pid, i ? args->at[i - 1] : "", args->at[i], &expanded, &files);
     fprintf(out, "start\t%d\t%d\t%d", id, parent, origin);
     field(absolute(pid, AT_FDCWD, path, full)), field(realpath(full, real) ? real : full);
     field(absolute(pid, AT_FDCWD, "", cwd));

@@ -24,6 +24,7 @@ static bool gives_place(const Buffer *text, const char *path, const char *rest) 
 }
 
 Buffer number_messages(const Buffer *text) {
+    if (!text->size) return (Buffer){0};
     Numbering numbering = {.text = text};
     const char *end = text->data + text->size;
     for (const char *at = text->data; at < end; at++) {

@@ -118,7 +118,8 @@ void paths_pin_namesakes(const char *path, size_t size) {
     size_t name_size = path + size - name;
     for (Number number = 1; number <= last_number; number++) {
         const char *other = basename(paths[number].text);
-        if (strncmp(other, name, name_size) == 0 && !other[name_size]) need(number, NEEDS_SPELLING | NEEDS_CONTENT);
+        bool is_namesake = strlen(other) == name_size && memcmp(other, name, name_size) == 0;
+        if (is_namesake) need(number, NEEDS_SPELLING | NEEDS_CONTENT);
     }
 }
 

@@ -1,5 +1,6 @@
 /* cl.exe and link.exe. Hands its arguments to msvc.py, which runs outside Wine, where the tracer sees the
  * compiler and the linker as it does on Linux. */
+#include <direct.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <windows.h>

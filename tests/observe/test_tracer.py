@@ -172,6 +172,10 @@ def test_a_failed_build_shows_what_it_used_though_it_tidied_up(cell):
     assert any(path.endswith("/libcudart_static.a") for path in trace.missed_paths)
 
 
+def test_a_response_file_that_names_itself_fails_as_it_does_untraced(cell):
+    assert cell("yes @loop | head -20 >loop && cc @loop").status == 1
+
+
 @pytest.mark.skipif(not shutil.which("clang"), reason="needs clang")
 @pytest.mark.parametrize(("flags", "expected"), [("", set()), ("-include cuda.h", {"cuda.h"})])
 def test_clangs_version_check_is_no_use(cell, flags, expected):
