@@ -1,5 +1,7 @@
 """`nox -s matrix` is the main job and `nox -s tests` tests it. Each session installs what it needs."""
 
+import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -45,7 +47,7 @@ def engines(session: nox.Session) -> None:
 
 @nox.session(reuse_venv=True, default=False)
 def extra(session: nox.Session) -> None:
-    """The tests that need Chromium, Podman and root."""
+    """The tests that need Chromium, clang, Podman and root."""
     install(session, "test")
     session.run("pytest", "-m", "extra", *session.posargs)
 
@@ -66,9 +68,38 @@ def slow(session: nox.Session) -> None:
 
 @nox.session(reuse_venv=True, default=False)
 def lint(session: nox.Session) -> None:
-    """ruff, mypy and import-linter."""
+    """ruff, mypy, import-linter and shellcheck."""
     install(session, "lint", "test")
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")
     session.run("lint-imports")
+    session.run("shellcheck", *shell_scripts(), silent=True)
+
+
+def shell_scripts() -> list[str]:
+    """Those that end in .sh, and those with no suffix that name a shell in their first line."""
+    scripts = []
+    for name in subprocess.check_output(["git", "ls-files"], text=True).splitlines():
+        path = Path(name)
+        if not path.is_file():
+            continue
+        if path.suffix == ".sh" or (not path.suffix and re.match(rb"#!.*sh\n", path.read_bytes())):
+            scripts.append(name)
+    return scripts
+
+
+@nox.session(reuse_venv=True, default=False)
+def warnings(session: nox.Session) -> None:
+    """Compiles all the C with -Werror, for x86-64, Arm and Windows."""
+    session.install(*nox.project.dependency_groups(PROJECT, "headers"))
+    session.run("scripts/check_warnings.sh", external=True)
+
+
+@nox.session(reuse_venv=True, default=False)
+def fuzz(session: nox.Session) -> None:
+    """libFuzzer on each parser in C, for a minute or as in `nox -s fuzz -- SECONDS`. Needs clang."""
+    install(session, "test")
+    seconds, *arguments = session.posargs or ["60"]
+    env = {"CUDAMATRIX_TEST_FUZZ_SECONDS": seconds}
+    session.run("pytest", "tests/fuzz", "-m", "extra", *arguments, env=env)

@@ -8,6 +8,7 @@
 set -euo pipefail
 mkdir -p "$1" && cd "$1"
 [ ! -e complete ] || exit 0
+# shellcheck disable=SC2016 # apt fills these in
 mirror=$(apt-get indextargets --format '$(REPO_URI) $(RELEASE)' | awk '$2 !~ /-/ { print $1; exit }')
 
 # usage: unpack DIRECTORY SUITE PACKAGE...
@@ -26,6 +27,7 @@ unpack() {
     rm -r "$directory/apt"
 }
 
+# shellcheck source=/dev/null
 . /etc/os-release
 unpack tools "$VERSION_CODENAME" docker-registry openssh-server libwrap0 rootlesskit slirp4netns libslirp0 \
     uidmap libsubid4 patchelf

@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 # Sourced in a cell: has CMake and PyTorch start every compiler through $LAUNCHER.
 REAL_NVCC=$(command -v nvcc || echo /usr/local/cuda/bin/nvcc)
 export LAUNCHER REAL_NVCC REAL_CXX="${CXX:-c++}"

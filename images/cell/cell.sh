@@ -43,6 +43,7 @@ for argument; do
 done
 [ -z "$installed" ] || ours ldconfig -X || exit
 
+# shellcheck disable=SC2086 # an empty $debugger must be no argument
 "$cell/trace" ${compile_cache:+"$compile_cache"} $debugger "$cell/watch" "$cpus" \
     /bin/sh "$cell/commands.sh" run "$@" &&
     { [ -z "$for_check" ] || { ours cp -RP "$for_check/." / && ours ldconfig -X; }; } &&

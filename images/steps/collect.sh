@@ -1,3 +1,4 @@
+# shellcheck shell=sh disable=SC2154 # $here
 # Sourced by the scripts that run NVIDIA's installers. The caller sets $here.
 
 # Call this once the installer's own needs are installed.

@@ -1,9 +1,11 @@
+# shellcheck shell=sh disable=SC2154 # $here
 # Sourced by whatever needs the network: takes on the host's mirror, proxy and certificate settings.
 # They live in variables and in /dev/shm, so that no image keeps them. The caller sets $here.
 
 # The status with which a step says that the infrastructure failed, not the project.
 UNAVAILABLE=75
 
+# shellcheck source=/dev/null # written for each run
 if [ -f "$here/host.env" ]; then . "$here/host.env"; else eval "${CUDAMATRIX_HOST:-}"; fi
 unset CUDAMATRIX_HOST
 export DEBIAN_FRONTEND=noninteractive PIP_NO_CACHE_DIR=1 APT_CONFIG=/dev/shm/apt.conf

@@ -7,6 +7,7 @@ set -eu
 here=$(dirname "$0")
 . "$here/online.sh"
 . "$here/collect.sh"
+# shellcheck source=/dev/null # written for each install
 . "$here/repository.env"
 root=$1 system=$2 fingerprint=$3
 shift 3
@@ -15,15 +16,18 @@ if has_apt; then install_packages gpg; else install_packages gnupg2; fi
 export GNUPGHOME="$here/gnupg"
 mkdir -m 700 "$GNUPGHOME"
 gpg --batch --quiet --no-autostart --import "$here/key" || true
+# shellcheck disable=SC2086 # an empty fingerprint must be no argument
 gpg --batch --no-autostart --armor --export $fingerprint >/dev/shm/nvidia.asc
 [ -s /dev/shm/nvidia.asc ] || { echo "The key file is not the key ${fingerprint:-of a repository}." && exit 1; }
 
 names=''
 if has_apt; then
+    # shellcheck disable=SC2154 # repository.env sets it
     echo "deb [signed-by=/dev/shm/nvidia.asc] $repository/ /" >/etc/apt/sources.list.d/cuda.list
     apt-get -q update || exit $UNAVAILABLE
     for package; do
         name=${package%=*} version=${package#*=}
+        # shellcheck disable=SC2015 # the assignment cannot fail
         case $name in \?*) name=${name#?} && apt-cache show "$name" 2>/dev/null | grep -q . || continue ;; esac
         names="$names $name${version:+=$version-*}"
         # The packages that come with it ask only for "this version or later".
@@ -42,5 +46,6 @@ fi
 
 begin_install
 set -f
+# shellcheck disable=SC2086 # a list of words
 install_packages $names
 finish_install "$root" "$system"

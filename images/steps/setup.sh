@@ -10,6 +10,7 @@ cp -a /cudamatrix/source/. /src/
 [ ! -f /cudamatrix/edits/apply.sh ] || sh /cudamatrix/edits/apply.sh
 cd "/src/$1"
 shift
+# shellcheck source=/dev/null # written for each build
 . "$here/build.env"
 newline='
 '

@@ -8,6 +8,7 @@ tools=/opt/msvc drive=/opt/wine/drive_c mingw=x86_64-w64-mingw32
 mkdir -p $tools/sdk
 cp "$here/wine/msvc.py" "$here/wine/windows.sh" $tools/
 cd $tools/sdk
+# shellcheck disable=SC2231 # $mingw is one plain word
 for archive in /usr/$mingw/lib/lib*.a /usr/lib/gcc/$mingw/*-win32/lib*.a; do
     name=${archive##*/lib}
     ln -sf "$archive" "${name%.a}.lib"
