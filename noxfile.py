@@ -12,6 +12,7 @@ from cudamatrix.nox import add_sessions
 
 nox.needs_version = ">=2025.2.9"
 PROJECT = nox.project.load_toml("pyproject.toml")
+TWO_WORKERS = ("--numprocesses=2", "--dist=loadgroup")  # one for the engine, and one for the rest
 
 add_sessions(install=["--editable", "."])
 
@@ -24,7 +25,7 @@ def install(session: nox.Session, *groups: str) -> None:
 def tests(session: nox.Session) -> None:
     """The tests. Those that need Docker fail without it."""
     install(session, "test")
-    session.run("pytest", "--numprocesses=2", "--dist=loadgroup", *session.posargs)
+    session.run("pytest", *TWO_WORKERS, *session.posargs)
 
 
 @nox.session(reuse_venv=True, default=False)
@@ -49,7 +50,7 @@ def engines(session: nox.Session) -> None:
 def extra(session: nox.Session) -> None:
     """The tests that need Chromium, clang, Podman and root."""
     install(session, "test")
-    session.run("pytest", "-m", "extra", *session.posargs)
+    session.run("pytest", *TWO_WORKERS, "-m", "extra", *session.posargs)
 
 
 @nox.session(reuse_venv=True, default=False)

@@ -42,8 +42,9 @@ def second_cell(cells, roots, command):
     return cells.assert_exact(second)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    "flags, hits", [("-O1", 6), ("-g", 3), slow("-O3 -g -ffile-prefix-map=$PWD=.", 3), slow("-O2 -flto", 0)]
+    "flags, hits", [("-O1", 6), ("-g", 3), ("-O3 -g -ffile-prefix-map=$PWD=.", 3), ("-O2 -flto", 0)]
 )
 def test_zfps_c_files_in_pips_temporary_directories(cells, zfp, flags, hits):
     """With its headers in one such directory, as a build requirement's are."""
