@@ -38,32 +38,67 @@ jobs:
         run: sudo rm -rf /usr/local/lib/android /usr/local/.ghcup /usr/share/dotnet /usr/share/swift
       - run: cudamatrix verify ${{ matrix.toolkit }}
 
-  platforms:
+  tests:
+    name: ${{ matrix.name }}
     runs-on: ubuntu-24.04
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - name: python-3.10
+            python: "3.10"
+            command: nox -s tests
+          - name: platforms
+            command: nox -s platforms
+          - name: slow
+            command: nox -s slow -- --ignore tests/containers/test_pytorch.py
+          # It does not fit on one hosted runner with the other slow tests.
+          - name: pytorch
+            command: nox -s slow -- tests/containers/test_pytorch.py
+          - name: fuzz
+            command: nox -s fuzz -- 600
     steps:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.12"
-      - uses: docker/setup-qemu-action@v4
+          python-version: ${{ matrix.python || '3.12' }}
+      - if: ${{ matrix.name == 'platforms' }}
+        uses: docker/setup-qemu-action@v4
         with:
           platforms: arm64
+      - if: ${{ matrix.name == 'fuzz' }}
+        run: sudo apt-get -qq update && sudo apt-get -qq install --yes clang libclang-rt-dev
+      - if: ${{ matrix.name != 'fuzz' }}
+        name: Free disk for the toolkits
+        run: >-
+          sudo rm -rf /usr/local/lib/android /usr/local/.ghcup /usr/share/dotnet /usr/share/swift
+          /usr/lib/jvm /opt/hostedtoolcache/CodeQL
       - run: pip install nox
-      - run: nox -s platforms
+      - run: ${{ matrix.command }}
 
-  slow:
+  engines:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: mamba-org/setup-micromamba@v2
         with:
-          python-version: "3.12"
-      - run: pip install nox
-      - name: Free disk for the toolkits
-        run: sudo rm -rf /usr/local/lib/android /usr/local/.ghcup /usr/share/dotnet /usr/share/swift
-      # Three releases of PyTorch do not fit on a hosted runner.
-      - run: nox -s slow -- --ignore tests/containers/test_pytorch.py
+          micromamba-binary-path: ${{ runner.temp }}/micromamba
+      - name: Allow the user namespace of a rootless engine
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      # These tests unpack Debian's packages and start engines, so they get a Debian with a Docker of its own.
+      - run: |
+          docker run --rm --privileged --volume /var/lib/docker --volume /tmp \
+            --volume "$RUNNER_TEMP/micromamba:/usr/local/bin/micromamba" \
+            --volume "$PWD:/checkout:ro" debian:12 bash -euc '
+              apt-get -qq update
+              apt-get -qq install --yes build-essential docker.io git iproute2 openssh-client python3-venv
+              service docker start
+              timeout 60 sh -c "until docker info; do sleep 1; done"
+              cp -r /checkout /src && cd /src
+              python3 -m venv .venv
+              .venv/bin/pip install nox
+              .venv/bin/nox -s engines'
