@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 
 from cudamatrix.model.axes import TABLE, variable_of
 from cudamatrix.model.cell import Cell, Toolkit
@@ -15,6 +16,12 @@ class Job:
     toolkit: Toolkit
     hints: Mapping[str, str]  # variable -> value, with placeholders
     unset: tuple[str, ...] = ()  # variables of the install, taken away, to see whether the cell needs them
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "hints", MappingProxyType(dict(self.hints)))
+
+    def __hash__(self) -> int:
+        return hash((self.cell, self.build, self.toolkit, frozenset(self.hints.items()), self.unset))
 
     @property
     def compiler(self) -> str:

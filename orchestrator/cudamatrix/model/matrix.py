@@ -1,5 +1,6 @@
 """The tables of matrix.toml. What depends on the catalogue or on another table is checked by `plan`."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -14,7 +15,13 @@ _WHEN = 'The cells that the rule covers, such as { toolkit = "wheel-*" }.'
 
 
 class Table(BaseModel):
+    """A value: its lists and dicts are never changed in place. `model_copy(update=...)` gives another."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, defer_build=True)
+
+    def __hash__(self) -> int:
+        # Not cached, since model_copy would carry the old hash over to the changed copy.
+        return hash(json.dumps(self.model_dump(), sort_keys=True))
 
 
 class AxisLists(Table):
