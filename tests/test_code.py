@@ -15,7 +15,7 @@ from cudamatrix.runner import keys
 from runner.jobs import RECIPE, job_of
 
 PACKAGE = Path(code.__file__).parent
-STAGES = "binaries catalogue diagnose engine execute fetch kinds model observe provision runner source"
+STAGES = "axes binaries catalogue diagnose engine execute fetch kinds model observe provision runner source"
 # These never run on the way to a cell's result.
 ELSEWHERE = {
     "runner/clean.py", "runner/doctor.py", "runner/publish.py", "runner/run.py",

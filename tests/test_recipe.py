@@ -38,14 +38,14 @@ CASES = {
             "step": OTHER_STEP,
             "directories": ("/b",),
             "platform": "debian-13",
-            "generation": "2",
+            "cache_bust": "2",
             "laid_over": "/b",
         },
     ),
     Layer: (
         LAYER,
         lambda layer: RECIPE.with_layer(layer).key,
-        {"step": OTHER_STEP, "volumes": (VOLUME,), "sets_env": True, "generation": "2"},
+        {"step": OTHER_STEP, "volumes": (VOLUME,), "sets_env": True, "cache_bust": "2"},
     ),
     Install: (
         INSTALL,
@@ -86,8 +86,8 @@ CASES = {
 }
 NOT_IN_THE_KEY = {
     Step: {"title", "size", "room", "explain"},  # for messages alone
-    VolumeSpec: {"runs_in", "slot"},  # the step's arguments say what matters of the first; eviction
-    Layer: {"own", "slot"},  # a step that meets a limit leaves nothing; eviction
+    VolumeSpec: {"runs_in", "eviction_group"},  # the step's arguments say what matters of the first; eviction
+    Layer: {"own", "eviction_group"},  # a step that meets a limit leaves nothing; eviction
     Install: {"volumes", "layers", "python_layers"},  # they become the recipe's own
     Recipe: {"linked"},  # they are among its volumes, and those of each later layer
 }
@@ -104,7 +104,10 @@ def test_each_field_changes_the_key(kind):
 
 def test_wording_and_limits_make_nothing_again():
     assert replace(STEP, title="other", size=1, room=lambda: 1, explain={"a": "b"}).key == STEP.key
-    assert RECIPE.with_layer(replace(LAYER, own=Limits(1, 1), slot="a")).key == RECIPE.with_layer(LAYER).key
+    assert (
+        RECIPE.with_layer(replace(LAYER, own=Limits(1, 1), eviction_group="a")).key
+        == RECIPE.with_layer(LAYER).key
+    )
 
 
 def test_the_function_that_gives_the_files_and_its_arguments_are_in_the_key():
@@ -149,8 +152,8 @@ def test_only_a_linked_volume_is_part_of_later_images():
     assert image(VOLUME, False) == image(OTHER_VOLUME, False)
 
 
-def test_a_new_generation_takes_the_slot_of_the_old_one():
-    def slot(layer):
-        return RECIPE.with_layer(layer).slot(1)
+def test_a_refreshed_layer_evicts_the_old_one():
+    def group(layer):
+        return RECIPE.with_layer(layer).eviction_group(1)
 
-    assert slot(replace(LAYER, generation="2")) == slot(LAYER) != slot(Layer(OTHER_STEP))
+    assert group(replace(LAYER, cache_bust="2")) == group(LAYER) != group(Layer(OTHER_STEP))

@@ -31,7 +31,7 @@ class Step:
     files: partial[Any] | None = None  # downloads when it is called, and gives entries to read later
     script: str | None = None
     arguments: tuple[str, ...] = ()
-    sourced: tuple[str, ...] = ()  # further scripts, which that one reads
+    sourced: tuple[str, ...] = ()  # other scripts, which that one reads
     online: bool = False
     size: int = 0  # roughly the bytes that it leaves on the engine's disk
     room: Callable[[], int] | None = None  # bytes that must be free there before it starts
@@ -63,15 +63,13 @@ class VolumeSpec:
     directories: tuple[str, ...]
     platform: str | None = None  # where its script runs
     runs_in: Recipe | None = None  # instead, for a script that needs the cell's own pip
-    generation: str = ""  # of what the step fetches without a pin; --refresh starts a new one
-    slot: str | None = (
-        None  # a newer volume with the same slot evicts this one; by default the step's purpose
-    )
+    cache_bust: str = ""  # stands for what the step fetches without a pin; --refresh gives a new one
+    eviction_group: str | None = None  # a newer volume of it evicts this one; by default the step's purpose
     laid_over: str | None = None  # an earlier volume's directory, where this one's files are then seen too
 
     @cached_property
     def key(self) -> str:
-        return digest(self.step.key, self.directories, self.platform, self.generation)
+        return digest(self.step.key, self.directories, self.platform, self.cache_bust)
 
 
 @dataclass(frozen=True)
@@ -88,8 +86,8 @@ class Layer:
     volumes: tuple[VolumeSpec, ...] = ()
     sets_env: bool = False  # the script leaves the new image's environment in INPUT/environment
     own: Limits | None = None  # set on the project's own steps, whose failure is the project's
-    generation: str = ""
-    slot: str | None = None  # by default the step's purpose
+    cache_bust: str = ""
+    eviction_group: str | None = None  # by default the step's purpose
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,12 +157,12 @@ class Recipe:
         keys = [self.base]
         for layer in self.layers:
             volumes = [volume.key for volume in layer.volumes]
-            keys.append(digest(keys[-1], layer.step.key, volumes, layer.sets_env, layer.generation))
+            keys.append(digest(keys[-1], layer.step.key, volumes, layer.sets_env, layer.cache_bust))
         return tuple(keys)
 
-    def slot(self, depth: int) -> str:
-        """What the image after that many layers is for, whichever source and generation it holds."""
-        layers = [layer.slot or layer.step.purpose for layer in self.layers[:depth]]
+    def eviction_group(self, depth: int) -> str:
+        """What the image after that many layers is for, whichever source and packages it holds."""
+        layers = [layer.eviction_group or layer.step.purpose for layer in self.layers[:depth]]
         return digest(self.platform or self.installs[0].name, layers)
 
     @cached_property

@@ -1,7 +1,7 @@
 import pytest
 
 from cudamatrix.investigate.answers import sweep_json, sweep_text
-from cudamatrix.investigate.sweep import check_request, sweep
+from cudamatrix.investigate.sweep import check_request, published_releases, sweep
 from cudamatrix.model.errors import InputError
 from investigate.machine import PASS, Machine, fail
 
@@ -13,7 +13,13 @@ def swept(axis, within=None, behave=lambda job, env: PASS):
     machine = Machine(behave, axes=AXES)
     check_request(machine.matrix, axis, within)
     job = machine.job("a/debian-12/runfile-12.8/-/none/link=a")
-    return sweep(machine, job, axis, within, lambda axis, job: RELEASES[axis])
+    return sweep(
+        machine,
+        job,
+        axis,
+        within,
+        lambda axis, job: RELEASES.get(axis) or published_releases(None, axis, job),
+    )
 
 
 @pytest.mark.parametrize(

@@ -8,46 +8,17 @@ PLATFORMS = tables.platforms()
 
 
 @pytest.mark.parametrize(
-    ("platform", "name", "wish", "compiler"),
+    ("platform", "name", "said"),
     [
-        ("debian-13", "runfile-12.4", "supported", ("gcc", 13)),
-        ("debian-13", "runfile-12.4", "default", ("gcc", 14)),
-        ("debian-13", "runfile-12.1", "gcc-11", None),
-        ("debian-13", "runfile-11.8", "supported", None),
-        ("debian-13", "none", "supported", ("gcc", 14)),
-        ("debian-12", "conda-12.8", "gcc-14", ("gcc", 12)),  # conda brings that one
-        ("debian-12", "package-12.8", "clang", ("clang", 14)),
-        ("debian-12", "package-12.8", "clang-16", ("clang", 16)),
-        ("debian-12", "package-12.8", "clang-17", None),
-        ("windows-wine", "windows-13.0", "clang", None),
+        ("debian-12", "conda-13.0", None),  # whether the channel has it is for the channel to say
+        ("debian-12", "runfile-12.3", None),
+        ("debian-12", "runfile-11.8", "--fidelity vendor"),
+        ("windows-wine", "none", None),
+        ("debian-12-arm64", "hpc-sdk-13.0", "has no hpc-sdk install"),
     ],
 )
-def test_the_systems_compiler(platform, name, wish, compiler):
-    assert availability.compiler_for(PLATFORMS[platform], toolkit(name), wish) == compiler
-
-
-@pytest.mark.parametrize(
-    ("platform", "name", "compiler", "said"),
-    [
-        ("debian-12", "conda-12.8", "gcc-14", None),
-        ("debian-12", "conda-12.4", "gcc-14", "newer than 13"),
-        ("debian-12", "conda-12.8", "clang", "brings GCC"),
-        (
-            "debian-12",
-            "conda-13.0",
-            "supported",
-            None,
-        ),  # whether the channel has it is for the channel to say
-        ("debian-12", "runfile-12.3", "supported", None),
-        ("debian-12", "runfile-11.8", "supported", "--fidelity vendor"),
-        ("windows-wine", "none", "supported", None),
-        ("debian-12-arm64", "hpc-sdk-13.0", "supported", "has no hpc-sdk install"),
-    ],
-)
-def test_obstacles(platform, name, compiler, said):
-    reason = availability.obstacle(
-        PLATFORMS[platform], toolkit(name), "assembled", compiler=compiler, cmake=False
-    )
+def test_obstacles(platform, name, said):
+    reason = availability.obstacle(PLATFORMS[platform], toolkit(name), "assembled")
     assert reason is None if said is None else said in reason
 
 

@@ -17,7 +17,7 @@ EXEMPT = {"diagnose/reporter_script.py"}
 
 # Several kinds' names are ordinary words too, so a string counts only where it is used as a kind.
 _HOLDS_A_KIND = re.compile(r"(toolkit|install|base)\w*\.kind\b|\binstall\b|^kind$")
-_TAKES_A_KIND = re.compile(r"Toolkit|Install|kinds\.get|availability\.versions")
+_TAKES_A_KIND = re.compile(r"Toolkit|Install|kinds\.get")
 _AS_TOOLKIT = re.compile(rf"({'|'.join(kinds.names())})-([\d.]*|\*)")
 
 

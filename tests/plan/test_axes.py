@@ -8,7 +8,7 @@ from cudamatrix.plan import checks, listing
 from cudamatrix.plan.cells import Selection, cell_from_id, plan
 from cudamatrix.plan.selection import parse_where
 
-FURTHER = """toolkit = ["conda-12.8"]
+OPTIONAL = """toolkit = ["conda-12.8"]
 python = ["3.10", "3.13"]
 torch = ["matching", "2.8.0"]
 axes = { link-mode = ["static", "shared"] }"""
@@ -20,8 +20,8 @@ def jobs(matrix, **arguments):
     return [Job(cell, matrix.tables.build[cell.build], None, {}) for cell in plan(matrix, **arguments).cells]
 
 
-def test_further_axes_end_the_id_sorted_by_name(matrix_of):
-    cells = plan(matrix_of(axes=FURTHER)).cells
+def test_optional_axes_end_the_id_sorted_by_name(matrix_of):
+    cells = plan(matrix_of(axes=OPTIONAL)).cells
     assert len(cells) == 8
     assert cells[-1].id == f"{BASE}/link-mode=shared/python=3.13/torch=2.8.0"
     listed = json.loads("".join(listing.as_json(cells)))
@@ -29,7 +29,7 @@ def test_further_axes_end_the_id_sorted_by_name(matrix_of):
 
 
 def test_a_job_gives_each_value(matrix_of):
-    job = jobs(matrix_of('device = "sm_86"', axes=FURTHER))[0]
+    job = jobs(matrix_of('device = "sm_86"', axes=OPTIONAL))[0]
     assert (job.python, job.torch, job.compiler, job.device) == ("3.10", "matching", "supported", "sm_86")
     assert job.variables == {"MATRIX_LINK_MODE": "static"}
     assert [job.device for job in jobs(matrix_of('device = ["-", "sm_90"]'))] == [None, "sm_90"]
@@ -43,7 +43,7 @@ def test_a_builds_string_is_no_axis_and_overrides_the_list(matrix_of, compiler):
 
 def test_a_build_overrides_the_profile_and_that_the_matrix(matrix_of):
     rest = 'torch = []\n[profile.pr]\npython = ["3.12"]\ntorch = ["2.7"]\naxes = { link-mode = ["static"] }'
-    (cell,) = plan(matrix_of(rest, axes=FURTHER), profile="pr").cells
+    (cell,) = plan(matrix_of(rest, axes=OPTIONAL), profile="pr").cells
     assert cell.id == f"{BASE}/link-mode=static/python=3.12"
 
 
@@ -59,7 +59,7 @@ def test_a_build_overrides_the_profile_and_that_the_matrix(matrix_of):
 )
 def test_where_takes_any_axis(matrix_of, where, cells):
     selection = Selection(where=[parse_where(text) for text in where])
-    assert len(plan(matrix_of(axes=FURTHER), selection=selection).cells) == cells
+    assert len(plan(matrix_of(axes=OPTIONAL), selection=selection).cells) == cells
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_where_takes_any_axis(matrix_of, where, cells):
 )
 def test_a_wrong_where_is_refused(matrix_of, where, words):
     with pytest.raises(InputError, match=words):
-        plan(matrix_of(axes=FURTHER), selection=Selection(where=[parse_where(where)]))
+        plan(matrix_of(axes=OPTIONAL), selection=Selection(where=[parse_where(where)]))
 
 
 def test_skips_tell_an_exclusion_from_what_cannot_exist(matrix_of):
@@ -93,15 +93,15 @@ reason = "later"
     ]
 
 
-def test_pairwise_covers_the_further_axes(matrix_of):
-    cells = plan(matrix_of("[profile.pr]\npairwise = true", axes=FURTHER), profile="pr").cells
+def test_pairwise_covers_the_optional_axes(matrix_of):
+    cells = plan(matrix_of("[profile.pr]\npairwise = true", axes=OPTIONAL), profile="pr").cells
     assert len(cells) < 8
     for one, other in [("python", "torch"), ("python", "link-mode"), ("torch", "link-mode")]:
         assert len({(cell.value(one), cell.value(other)) for cell in cells}) == 4
 
 
-def test_an_id_may_give_its_further_axes_in_any_order_and_leave_out_a_lone_value(matrix_of):
-    matrix = matrix_of('torch = ["2.8"]', axes=FURTHER)
+def test_an_id_may_give_its_optional_axes_in_any_order_and_leave_out_a_lone_value(matrix_of):
+    matrix = matrix_of('torch = ["2.8"]', axes=OPTIONAL)
     cell = cell_from_id(matrix, f"{BASE}/python=3.11/link-mode=other", "assembled")
     assert cell.id == f"{BASE}/link-mode=other/python=3.11/torch=2.8"
     with pytest.raises(InputError, match=r"Add /python=3\.10 or /python=3\.13"):

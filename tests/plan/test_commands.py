@@ -81,19 +81,25 @@ def test_list_imports_nothing_heavy(write):
     assert not {"docker", "requests", "rich", "jinja2", "cudamatrix.model.results"} & set(imported)
 
 
-@pytest.mark.integration
 def test_the_published_schema_is_current():
     published = (DOCS / "matrix.schema.json").read_text("utf-8")
-    assert json.loads(published) == json.loads(cudamatrix("schema").stdout), (
-        "run: cudamatrix schema > docs/matrix.schema.json"
-    )
+    printed = CliRunner().invoke(app, ["schema"]).stdout
+    assert json.loads(published) == json.loads(printed), "run: cudamatrix schema > docs/matrix.schema.json"
+
+
+def test_each_key_is_described_in_one_sentence():
+    schema = matrix_schema()
+    for table in (schema, *schema["$defs"].values()):
+        for key, described in table["properties"].items():
+            sentence = described.get("description", "")
+            assert sentence[:1].isupper() and sentence.endswith(".") and ". " not in sentence, key
 
 
 @pytest.mark.integration
 def test_the_results_schema():
     schema = json.loads(cudamatrix("schema", "results").stdout)
     jsonschema.Draft202012Validator.check_schema(schema)
-    assert list(schema["properties"]) == ["schema", "run", "cells"]
+    assert list(schema["properties"]) == ["schema", "run", "history", "cells"]
 
 
 def test_the_examples_of_the_reference_make_one_valid_matrix(tmp_path):

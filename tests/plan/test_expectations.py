@@ -74,7 +74,7 @@ def test_match_is_plain_text_and_the_log_is_read_once():
         ({"torch": "<2.8"}, False),
     ],
 )
-def test_a_rule_sees_further_axes_and_what_they_resolved_to(when, covered):
+def test_a_rule_sees_optional_axes_and_what_they_resolved_to(when, covered):
     axes = {"linkage": "static", "python": "3.13", "torch": "matching"}
     failed = FAILED.model_copy(update={"axes": axes, "resolved": Resolved(torch="2.8.0+cu128")})
     assert judge(failed, [rule("r", when)], unread).as_expected == covered

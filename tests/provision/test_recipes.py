@@ -1,8 +1,7 @@
 import pytest
 
-from cudamatrix.model.axes import TABLE
 from cudamatrix.model.cell import Toolkit
-from cudamatrix.provision.recipes import AXES, Additions
+from cudamatrix.provision.recipes import Additions
 from runner.jobs import RUNFILE, Run, fake_lookups, job_of
 from source.sources import commit, write
 
@@ -36,12 +35,16 @@ def torch_volumes(recipe):
     return [volume.key for volume in recipe.volumes if volume.step.script == "torch.sh"]
 
 
-def test_each_further_axis_adds_to_a_recipe(run):
-    values = {"compiler": "gcc-11", "device": "sm_86", "python": "3.13", "torch": "2.8.0"}
-    further = {name for name, axis in TABLE.items() if axis.further}
-    assert further == values.keys() and further <= AXES.keys()
-    for name, value in values.items():
-        assert made_again(run.recipe(job_of()), run.recipe(job_of(axes={name: value}))), name
+@pytest.mark.parametrize(
+    ("axis", "value"), [("compiler", "gcc-11"), ("device", "sm_86"), ("python", "3.13"), ("torch", "2.8.0")]
+)
+def test_an_axis_adds_to_a_recipe(run, axis, value):
+    assert made_again(run.recipe(job_of()), run.recipe(job_of(axes={axis: value})))
+
+
+def test_the_drivers_stub_gives_way_to_a_simulated_gpu(run):
+    assert run.recipe(job_of(driver_stub=True)).check_systems
+    assert not run.recipe(job_of(driver_stub=True, device="sm_86")).check_systems
 
 
 def test_an_edit_installs_nothing_again(run, tmp_path):
@@ -50,7 +53,7 @@ def test_an_edit_installs_nothing_again(run, tmp_path):
     after = Run(tmp_path).recipe(job_of(**EVERYTHING))
     assert made_again(before, after) == ["run setup"]
     depth = len(after.layers)
-    assert after.slot(depth) == before.slot(depth)  # so the new layer evicts the old
+    assert after.eviction_group(depth) == before.eviction_group(depth)  # so the new layer evicts the old
 
 
 def test_a_change_of_env_installs_nothing_again(run):
@@ -86,7 +89,7 @@ def test_pythons_share_the_nvidia_wheels_of_pytorch(run):
 
 def test_the_layers_of_one_pytorch_do_not_evict_those_of_another(run):
     old, new = (run.recipe(job_of(axes={"torch": each}, setup=["true"])) for each in ("2.7.0", "2.8.0"))
-    assert old.slot(len(old.layers)) != new.slot(len(new.layers))
+    assert old.eviction_group(len(old.layers)) != new.eviction_group(len(new.layers))
 
 
 def test_toolkits_and_cmakes_share_one_image(run):

@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from cudamatrix.axes.compiler import compiler_for
 from cudamatrix.catalogue import tables
 from cudamatrix.diagnose.history import capability_of
 from cudamatrix.diagnose.report import Diagnosis
 from cudamatrix.investigate import variants
 from cudamatrix.investigate.variants import major
-from cudamatrix.kinds import availability
-from cudamatrix.model import forms
-from cudamatrix.model.axes import ABSENT, AXES, TABLE, axis_named
+from cudamatrix.model.axes import ABSENT, AXES, all_axes, axis_named
 from cudamatrix.model.job import Job
 from cudamatrix.model.matrix import When
 from cudamatrix.patterns import matches
@@ -56,8 +55,7 @@ def _selected(job: Job, patterns: Patterns) -> Job | None:
         value = job.cell.value(axis)
         if matches(wanted, value, _version(value)):
             continue
-        form = axis_named(axis).form
-        if not (axis in TABLE and form and re.fullmatch(form.pattern, wanted[0])):
+        if not (axis in all_axes() and axis_named(axis).has_form(wanted[0])):
             return None
         job = variants.with_value(job, axis, wanted[0])
     return job
@@ -71,7 +69,7 @@ def _first_value(jobs: Sequence[Job], axis: str, notes: Notes) -> list[Job]:
         if value == job.cell.value(axis):
             kept.append(job)
         else:
-            notes.assumed.append(f"{TABLE[axis].title} is {value}, the first in the matrix")
+            notes.assumed.append(f"{axis_named(axis).title} is {value}, the first in the matrix")
     return kept
 
 
@@ -107,7 +105,7 @@ def _python(job: Job, version: str | None, notes: Notes) -> str | None:
     series = ".".join(version.split(".")[:2])
     if series == (job.python or tables.platform_of(job.cell.platform).python):
         return None
-    if not re.fullmatch(forms.PYTHON.pattern, series):
+    if not axis_named("python").has_form(series):
         notes.unmatched.append(f"Python {version}: a cell has 3.9 or later")
         return None
     if isinstance(job.build.from_, When):
@@ -123,7 +121,7 @@ def _torch(job: Job, diagnosis: Diagnosis, notes: Notes) -> str | None:
             notes.unmatched.append(f"PyTorch {facts.torch}: {job.cell.build} has no torch axis")
         return None
     release = ".".join(map(str, numbers((facts.torch or "0").partition("+")[0])[:3]))
-    stated = release if re.fullmatch(forms.TORCH.pattern, release) else None
+    stated = release if axis_named("torch").has_form(release) else None
     cuda = facts.torch_cuda
     if not cuda:
         return stated
@@ -149,7 +147,7 @@ def _device(job: Job, diagnosis: Diagnosis) -> str | None:
     if not capability and (job.device or job.torch):
         capability = (diagnosis.clues.gpu_arch or "").rpartition("_")[2]
     device = f"sm_{(capability or '').replace('.', '').rstrip('af')}"
-    return device if re.fullmatch(forms.DEVICE.pattern, device) and device != job.device else None
+    return device if axis_named("device").has_form(device) and device != job.device else None
 
 
 def with_compiler(job: Job, compiler: str | None) -> Job:
@@ -157,7 +155,7 @@ def with_compiler(job: Job, compiler: str | None) -> Job:
     if not compiler:
         return job
     platform = tables.platform_of(job.cell.platform)
-    own = availability.compiler_for(platform, job.toolkit, job.compiler)
-    if own == availability.compiler_for(platform, job.toolkit, compiler):
+    own = compiler_for(platform, job.toolkit, job.compiler)
+    if own == compiler_for(platform, job.toolkit, compiler):
         return job
     return variants.with_value(job, "compiler", compiler)

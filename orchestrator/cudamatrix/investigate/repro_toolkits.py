@@ -67,7 +67,8 @@ def machines(diagnosis: Diagnosis, platform: Platform, fidelity: Fidelity) -> It
 def _installable(kind: str, platform: Platform, fidelity: Fidelity) -> dict[str, Toolkit]:
     """By series, oldest first."""
     cell = Cell("", platform.name, "", ABSENT, "")
-    probe = Job(cell, Build(run=["true"], compiler="default"), Toolkit("", kind, None), {})
+    build = Build.model_validate({"run": ["true"], "compiler": "default"})
+    probe = Job(cell, build, Toolkit("", kind, None), {})
     return {series: job.toolkit for series, job in variants.by_series(probe, fidelity).items()}
 
 

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+from cudamatrix import axes
 from cudamatrix.catalogue import tables
-from cudamatrix.fetch import condaforge, pypi
 from cudamatrix.fetch.cache import DownloadCache
 from cudamatrix.investigate import variants
 from cudamatrix.investigate.trials import Runner
@@ -17,13 +17,11 @@ from cudamatrix.model.job import Job
 from cudamatrix.model.matrix import Matrix
 from cudamatrix.patterns import matches
 from cudamatrix.plan.axes import check_axis, product_of
-from cudamatrix.provision import cmake
 from cudamatrix.runner.session import job_of
 
-Published = Callable[[str, Job], Sequence[str]]  # the releases of cmake, python or torch, oldest first
+Published = Callable[[str, Job], Sequence[str]]  # the releases of an axis, oldest first
 _TORCHES_UNASKED = 3
 _GB_A_TORCH = 7
-_OLDEST_PYTHON, _NEWEST_KNOWN_PYTHON = 9, 14
 
 
 @dataclass(frozen=True)
@@ -91,9 +89,8 @@ def _jobs(runner: Runner, job: Job, axis: str, published: Published) -> dict[str
             advice = "Sweep a cell whose toolkit is KIND-VERSION."
             raise InputError(f"{job.toolkit.name} has one version only", advice)
         return {str(each.toolkit.release): each for each in variants.releases(job, runner.fidelity)}
-    if axis == "compiler" or axis_named(axis).versioned:
-        values = _compilers(job) if axis == "compiler" else published(axis, job)
-        jobs = {value: variants.with_value(job, axis, value) for value in values}
+    if axis in axes.registry() and axes.registry()[axis].releases:
+        jobs = {value: variants.with_value(job, axis, value) for value in published(axis, job)}
         return {value: each for value, each in jobs.items() if variants.can_exist(each, runner.fidelity)}
     return _listed(runner, job, axis)
 
@@ -113,26 +110,6 @@ def _listed(runner: Runner, job: Job, axis: str) -> dict[str, Job]:
     return jobs
 
 
-def _compilers(job: Job) -> list[str]:
-    platform = tables.platform_of(job.cell.platform)
-    return [*(f"gcc-{each}" for each in platform.compilers), *(f"clang-{each}" for each in platform.clangs)]
-
-
 def published_releases(downloads: DownloadCache, axis: str, job: Job) -> Sequence[str]:
-    platform = tables.platform_of(job.cell.platform)
-    if axis == "cmake":
-        return cmake.published(downloads, platform.arch)
-    if axis == "python":
-        return _pythons(downloads)
-    wheels = pypi.matching_wheels("torch", SpecifierSet(), job.python or platform.python, platform.arch)
-    versions = sorted(wheel.version for wheel in wheels)
-    newest_patches = {version.release[:2]: version.public for version in versions}
-    return list(newest_patches.values())
-
-
-def _pythons(downloads: DownloadCache) -> list[str]:
-    """conda-forge is asked only about those that are newer than this code."""
-    newest = _NEWEST_KNOWN_PYTHON
-    while condaforge.look_up(downloads, {"python": f"3.{newest + 1}.0"}, "", "linux-64", required=()):
-        newest += 1
-    return [f"3.{minor}" for minor in range(_OLDEST_PYTHON, newest + 1)]
+    platform, releases = tables.platform_of(job.cell.platform), axes.registry()[axis].releases
+    return releases(downloads, platform, job.python or platform.python) if releases else ()

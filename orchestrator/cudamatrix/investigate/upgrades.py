@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from cudamatrix import kinds
+from cudamatrix.axes.compiler import compiler_for
 from cudamatrix.catalogue import tables
 from cudamatrix.diagnose.facts import read_facts
 from cudamatrix.diagnose.history import added_in, is_before, removed_in
 from cudamatrix.investigate import damage, remedies, variants
 from cudamatrix.investigate.trials import Runner, builds_cuda
 from cudamatrix.investigate.variants import major
-from cudamatrix.kinds import availability
 from cudamatrix.model.axes import ABSENT
 from cudamatrix.model.cell import Toolkit
 from cudamatrix.model.job import Job
@@ -66,8 +66,8 @@ def _supported_compiler(runner: Runner, failed: Finished) -> _Candidates:
     if job.toolkit.image:
         return
     platform = tables.platform_of(job.cell.platform)
-    supported = availability.compiler_for(platform, job.toolkit, "supported")
-    own = availability.compiler_for(platform, job.toolkit, job.compiler)
+    supported = compiler_for(platform, job.toolkit, "supported")
+    own = compiler_for(platform, job.toolkit, job.compiler)
     if supported and (supported != own or job != failed.job):
         yield _axis(job, "compiler", f"gcc-{supported.major}")
 

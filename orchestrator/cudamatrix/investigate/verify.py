@@ -65,7 +65,7 @@ def _require_both(toolkit: Toolkit, platform: str) -> None:
     for fidelity, each in _both(toolkit).items():
         if each.release not in tables.releases():
             raise InputError(f"the catalogue does not have CUDA {each.release}, so it cannot be assembled")
-        if reason := availability.obstacle(row, each, fidelity, compiler="default", cmake=False):
+        if reason := availability.obstacle(row, each, fidelity):
             raise InputError(f"{toolkit.name} cannot be verified on {platform}: {reason}")
 
 
@@ -117,7 +117,7 @@ def _is_looked_for(path: str, root: str, headers: Collection[str], libraries: Co
 
 def _both(toolkit: Toolkit) -> dict[Fidelity, Toolkit]:
     """The vendor's first, since it is the likelier to fail."""
-    release = availability.versions(toolkit.kind).get(str(toolkit.release), toolkit.release)
+    release = kinds.get(toolkit.kind).versions.get(str(toolkit.release), toolkit.release)
     alone = replace(toolkit, beside=(), release=release)
     return {"vendor": alone, "assembled": replace(alone, runfile=None)}
 

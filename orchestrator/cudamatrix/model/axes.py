@@ -1,12 +1,20 @@
-"""The table of axes. Ids, patterns, selectors and reports iterate over it."""
+"""What is known of every axis. The schema, ids, patterns, selectors and reports iterate over `all_axes`."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
 
 from cudamatrix.model import forms
 
 # No CMake, PyTorch or GPU, and an image's platform. Also the value of an axis that a cell does not have.
 ABSENT = "-"
+# Every id has these. Any other axis is optional: it is written /name=value, in the cells that have it.
+AXES = ("build", "platform", "toolkit", "cmake", "hints")
+
+
+def _as_written(value: str) -> str | None:
+    return value if value[:1].isdigit() else None
 
 
 @dataclass(frozen=True)
@@ -14,44 +22,40 @@ class Axis:
     name: str
     title: str  # of a column or a filter
     wording: str  # how a sentence names values of it
-    absent: str  # how a sentence says ABSENT
-    form: forms.Form | None = (
-        None  # the values of a further axis; the catalogue or the matrix lists the others
-    )
-    default: str | None = None  # of an axis that every cell has. The default platform is the catalogue's.
+    absent: str = ""  # how a sentence says ABSENT
+    form: forms.Form | None = None  # of its values, unless the catalogue or the matrix lists them
     versioned: bool = False  # values resolve to a version, which results give as resolved.NAME
+    version_of: Callable[[str], str | None] = _as_written  # as far as is known without the network
 
-    @property
-    def further(self) -> bool:
-        """Whether it is written as /name=value, and only in the ids of cells that have it."""
-        return self.form is not None
+    def has_form(self, value: str) -> bool:
+        return bool(self.form and re.fullmatch(self.form.pattern, value))
 
 
-TABLE = {
-    axis.name: axis
-    for axis in (
-        Axis("build", "build", "{}", ""),
-        Axis("platform", "platform", "under {}", "in an image"),
-        Axis("toolkit", "toolkit", "on {}", "", versioned=True),
-        Axis("cmake", "CMake", "with CMake {}", "without CMake", default=ABSENT, versioned=True),
-        Axis("hints", "hints", "with hints {}", "", default="none"),
-        Axis("compiler", "compiler", "with compiler {}", "with the build's own compiler", forms.COMPILER),
-        Axis("device", "device", "with a simulated {}", "without a GPU", forms.DEVICE),
-        Axis("python", "Python", "with Python {}", "with the default Python", forms.PYTHON, versioned=True),
-        Axis("torch", "PyTorch", "with PyTorch {}", "without PyTorch", forms.TORCH, versioned=True),
-    )
-}
-AXES = tuple(name for name, axis in TABLE.items() if not axis.further)  # those of every cell
+_BASIC = (
+    Axis("build", "build", "{}"),
+    Axis("platform", "platform", "under {}", "in an image"),
+    Axis("toolkit", "toolkit", "on {}", versioned=True),
+    Axis("hints", "hints", "with hints {}"),
+)
+
+
+@cache
+def all_axes() -> dict[str, Axis]:
+    """The built-in ones, in the order of an id."""
+    from cudamatrix import axes  # whose modules import this one
+
+    by_name = {axis.name: axis for axis in (*_BASIC, *axes.registry().values())}
+    return {name: by_name[name] for name in in_id_order(by_name)}
 
 
 def axis_named(name: str) -> Axis:
-    """A row of the table, or one of the user's own axes."""
-    return TABLE.get(name) or Axis(name, name, f"with {name} {{}}", f"without {name}", forms.AXIS_VALUE)
+    """A built-in axis, or one of the user's own."""
+    return all_axes().get(name) or Axis(name, name, f"with {name} {{}}", f"without {name}", forms.AXIS_VALUE)
 
 
-def in_id_order(further: Iterable[str]) -> tuple[str, ...]:
+def in_id_order(names: Iterable[str]) -> tuple[str, ...]:
     """The axes of every cell, and then these."""
-    return (*AXES, *sorted(set(further) - set(AXES)))
+    return (*AXES, *sorted(set(names) - set(AXES)))
 
 
 def variable_of(name: str) -> str:

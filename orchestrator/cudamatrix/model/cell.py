@@ -22,7 +22,7 @@ class Cell:
     cmake: str
     hints: str
     skip: str | None = None
-    further: tuple[tuple[str, str], ...] = ()  # the name and value of each further axis, sorted by name
+    further: tuple[tuple[str, str], ...] = ()  # the name and value of each optional axis, sorted by name
     excluded: bool = False  # the skip is one that an [[exclude]] rule asked for
 
     @property

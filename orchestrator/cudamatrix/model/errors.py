@@ -2,6 +2,13 @@
 
 import errno
 
+LONGEST_QUOTE = 100
+
+
+def quoted(text: str) -> str:
+    """A user's text for a message: short, and with its control characters escaped."""
+    return repr(text if len(text) <= LONGEST_QUOTE else f"{text[:LONGEST_QUOTE]}...")
+
 
 class CudamatrixError(Exception):
     """Says what happened and where; `advice` says what to do next."""

@@ -63,24 +63,9 @@ Image = Annotated[
 ]
 Sha256 = Annotated[str, Form(r"[0-9A-Fa-f]{64}", "a SHA-256 checksum: 64 hexadecimal digits")]
 
-# The values of further axes. Each must be safe in an id, a file's name and a selector.
-COMPILER = Form(
-    r"supported|default|clang|(gcc|clang)-[1-9][0-9]?",
-    "'supported', 'default', 'clang', or a release such as 'gcc-12' or 'clang-16'",
-)
-DEVICE = Form(r"-|sm_[1-9][0-9]{1,2}", "a GPU's architecture, such as 'sm_86', or '-' for no GPU")
-PYTHON = Form(r"-|3\.(9|[1-9][0-9])", "a Python from '3.9' on, such as '3.12', or '-' for the install's own")
-TORCH = Form(
-    r"-|matching|[1-9](\.(0|[1-9][0-9]?)){1,2}",
-    "'matching', a release such as '2.8' or '2.8.0', or '-' for no PyTorch",
-)
 AXIS_VALUE = Form(
     r"[A-Za-z0-9_.+-]{1,64}", "up to 64 of A-Z, a-z, 0-9 and _ . + -, since it becomes part of an id"
 )
-Compiler = Annotated[str, COMPILER]
-Device = Annotated[str, DEVICE]
-Python = Annotated[str, PYTHON]
-Torch = Annotated[str, TORCH]
 AxisValue = Annotated[str, AXIS_VALUE]
 AxisName = Annotated[
     str,

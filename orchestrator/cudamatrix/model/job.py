@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 
-from cudamatrix.model.axes import TABLE, variable_of
+from cudamatrix.model.axes import all_axes, variable_of
 from cudamatrix.model.cell import Cell, Toolkit
 from cudamatrix.model.matrix import Build
 
@@ -23,23 +23,27 @@ class Job:
     def __hash__(self) -> int:
         return hash((self.cell, self.build, self.toolkit, frozenset(self.hints.items()), self.unset))
 
+    def setting(self, axis: str) -> str | None:
+        """The value of an axis of `cudamatrix.axes`, whether the id or the build gives it. None for "-"."""
+        return self.build.setting(axis, self.cell)
+
     @property
     def compiler(self) -> str:
-        return self.build.setting("compiler", self.cell) or "supported"
+        return str(self.setting("compiler"))
 
     @property
     def python(self) -> str | None:
-        return self.build.setting("python", self.cell)
+        return self.setting("python")
 
     @property
     def torch(self) -> str | None:
-        return self.build.setting("torch", self.cell)
+        return self.setting("torch")
 
     @property
     def device(self) -> str | None:
-        return self.build.setting("device", self.cell)
+        return self.setting("device")
 
     @property
     def variables(self) -> dict[str, str]:
         """MATRIX_NAME for each of the user's own axes."""
-        return {variable_of(name): value for name, value in self.cell.further if name not in TABLE}
+        return {variable_of(name): value for name, value in self.cell.further if name not in all_axes()}

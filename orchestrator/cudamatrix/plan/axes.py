@@ -5,16 +5,21 @@ from collections.abc import Collection, Sequence
 
 from cudamatrix import kinds
 from cudamatrix.catalogue import tables
-from cudamatrix.model.axes import ABSENT, TABLE, axis_named
-from cudamatrix.model.errors import InputError
-from cudamatrix.model.matrix import AxisLists, Matrix, Profile
+from cudamatrix.model.axes import ABSENT, AXES, all_axes, axis_named
+from cudamatrix.model.errors import InputError, quoted
+from cudamatrix.model.matrix import Axes, Matrix, Profile
 from cudamatrix.patterns import is_glob, is_specifier, matches
-from cudamatrix.plan.cmakes import wheel_of
-from cudamatrix.plan.mistakes import quoted, require
+from cudamatrix.plan.mistakes import require
 from cudamatrix.plan.toolkits import toolkit_of
 
 # One build's part of the matrix, before it is multiplied out: the values of each axis that it has.
 Product = dict[str, Sequence[str]]
+_DEFAULTS: Product = {
+    "platform": [tables.DEFAULT_PLATFORM],
+    "toolkit": [],
+    "cmake": [ABSENT],
+    "hints": ["none"],
+}
 
 
 def products(matrix: Matrix, profile: Profile | None) -> list[Product]:
@@ -31,17 +36,14 @@ def product_of(matrix: Matrix, build: str, profile: Profile | None) -> Product:
         given |= profile.given()
     given |= matrix.tables.build[build].given()
 
-    product: Product = {"build": [build], "platform": [tables.DEFAULT_PLATFORM], "toolkit": []}
-    for axis in TABLE.values():
-        if axis.default:
-            product[axis.name] = [axis.default]
+    product: Product = {"build": [build], **_DEFAULTS}
     for name, values in given.items():
         if values and isinstance(values, list):
             product[name] = values
     return product
 
 
-def axis_tables(matrix: Matrix) -> dict[tuple[str, ...], AxisLists]:
+def axis_tables(matrix: Matrix) -> dict[tuple[str, ...], Axes]:
     """Every table that may list values, by its key."""
     return {
         ("matrix",): matrix.tables.matrix,
@@ -60,8 +62,8 @@ def own_axes(matrix: Matrix) -> dict[str, list[str]]:
 
 
 def check_axis(matrix: Matrix, name: str) -> None:
-    if name not in TABLE:
-        require("axis", name, [*TABLE, *own_axes(matrix)])
+    if name not in all_axes():
+        require("axis", name, [*all_axes(), *own_axes(matrix)])
 
 
 def is_image(matrix: Matrix, toolkit: str) -> bool:
@@ -70,19 +72,16 @@ def is_image(matrix: Matrix, toolkit: str) -> bool:
 
 def version_of(matrix: Matrix, axis: str, value: str) -> str | None:
     """What the value resolves to without the network, where it has a version."""
-    if value == ABSENT and axis != "toolkit":
-        return None
     if axis == "toolkit":
         return toolkit_of(matrix, value).release
-    if axis == "cmake":
-        return wheel_of(value)
-    return value if axis_named(axis).versioned and value[:1].isdigit() else None
+    row = axis_named(axis)
+    return row.version_of(value) if row.versioned and value != ABSENT else None
 
 
 def check_value(matrix: Matrix, axis: str, value: str) -> None:
     row = axis_named(axis)
     if row.form:
-        if not re.fullmatch(row.form.pattern, value):
+        if not row.has_form(value):
             raise InputError(f"{quoted(value)} is not a value of {axis}", f"It must be {row.form.wanted}.")
     elif row.versioned:
         version_of(matrix, axis, value)
@@ -108,7 +107,7 @@ def check_pattern(matrix: Matrix, axis: str, pattern: str) -> None:
         raise InputError(f"{quoted(pattern)} is a kind, not a toolkit", f"Did you mean '{pattern}-*'?")
     elif is_glob(pattern) or _is_special(axis, pattern):
         return
-    elif axis in TABLE:
+    elif axis in all_axes():
         check_value(matrix, axis, pattern)
     else:
         require(axis, pattern, dict.fromkeys(own_axes(matrix)[axis]))
@@ -116,12 +115,11 @@ def check_pattern(matrix: Matrix, axis: str, pattern: str) -> None:
 
 def _is_special(axis: str, pattern: str) -> bool:
     """Literals that match cells and need not be values: "-", and the start of a version."""
-    row = axis_named(axis)
     if pattern == ABSENT:
-        return row.further or axis == "platform"
+        return axis not in AXES or axis == "platform"
     if axis == "cmake":  # the catalogue has a say in anything longer
         return pattern.isdigit()
-    return row.versioned and bool(re.fullmatch(r"[0-9]+(\.[0-9]+){0,2}", pattern))
+    return axis_named(axis).versioned and bool(re.fullmatch(r"[0-9]+(\.[0-9]+){0,2}", pattern))
 
 
 def _check_specifier(axis: str, pattern: str) -> None:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from cudamatrix.digest import digest
 from cudamatrix.model.axes import ABSENT, AXES
 from cudamatrix.model.cell import Cell, Fidelity
-from cudamatrix.model.errors import InputError
+from cudamatrix.model.errors import InputError, quoted
 from cudamatrix.model.matrix import Matrix
 from cudamatrix.plan.axes import check_axis, check_value, is_image, product_of, products
 from cudamatrix.plan.expansion import expand, skip_reason
-from cudamatrix.plan.mistakes import at, quoted, require
+from cudamatrix.plan.mistakes import at, require
 from cudamatrix.plan.pairwise import covering
 from cudamatrix.plan.producers import producers_of
 from cudamatrix.plan.selection import Selection, select
@@ -83,15 +83,15 @@ def cell_from_id(matrix: Matrix, id: str, fidelity: Fidelity) -> Cell:
 
 def _parse_id(id: str) -> dict[str, str]:
     parts = id.split("/")
-    further = parts[len(AXES) :]
-    if len(parts) < len(AXES) or not all("=" in part for part in further):
+    optional = parts[len(AXES) :]
+    if len(parts) < len(AXES) or not all("=" in part for part in optional):
         raise InputError(
             f"{quoted(id)} is not a cell's id",
             f"An id is {'/'.join(AXES).upper()}, with {ABSENT} for no CMake, and then /NAME=VALUE for each "
-            "further axis. `cudamatrix list` prints them.",
+            "optional axis. `cudamatrix list` prints them.",
         )
     values = dict(zip(AXES, parts, strict=False))
-    for part in further:
+    for part in optional:
         axis, _, value = part.partition("=")
         if axis in values:
             raise InputError(f"{quoted(id)} gives {quoted(axis)} twice", "Keep one of the two values.")

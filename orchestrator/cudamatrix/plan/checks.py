@@ -4,13 +4,13 @@ import re
 from collections import Counter
 
 from cudamatrix.catalogue import tables
-from cudamatrix.model.axes import ABSENT, TABLE, variable_of
-from cudamatrix.model.errors import InputError
-from cudamatrix.model.matrix import AxisLists, Build, Expect, Matrix, Profile, PublishedWheel, When
+from cudamatrix.model.axes import ABSENT, all_axes, variable_of
+from cudamatrix.model.errors import InputError, quoted
+from cudamatrix.model.matrix import Axes, Build, Expect, Matrix, Profile, PublishedWheel, When
 from cudamatrix.patterns import listed, matches
 from cudamatrix.plan.axes import axis_tables, check_pattern, check_value, own_axes
 from cudamatrix.plan.limits import check_limits
-from cudamatrix.plan.mistakes import at, dotted, nearest, quoted, require, suggestion
+from cudamatrix.plan.mistakes import at, dotted, nearest, require, suggestion
 from cudamatrix.plan.toolkits import toolkit_of
 
 PLACEHOLDERS = ("root", "bin", "lib", "version", "sep", "PATH", "image_libraries")
@@ -44,10 +44,6 @@ def warnings(matrix: Matrix) -> list[str]:
                     f"{matrix.path}: {key}: {reference[0]} is not expanded, so {variable} becomes "
                     f"{quoted(value)} literally. Export it in the command that needs it."
                 )
-        if build.gpu and not build.check:
-            found.append(
-                f"{matrix.path}: {dotted('build', name, 'gpu')}: only check gets a GPU, and there is none."
-            )
     return found
 
 
@@ -56,7 +52,7 @@ def _check_own_axes(matrix: Matrix) -> None:
     for key, table in axis_tables(matrix).items():
         for name in table.axes:
             with at(*key, "axes", name):
-                if name.lower() in TABLE:
+                if name.lower() in all_axes():
                     raise InputError(
                         f"{name.lower()} is a built-in axis",
                         f"List its values in [{dotted(*key)}] itself, or give yours another name.",
@@ -93,9 +89,9 @@ def _check_placeholders(value: str) -> None:
             raise InputError(f"unknown placeholder {quoted(token[0])}", f"Did you mean '{{{meant}}}'?")
 
 
-def _check_axes(matrix: Matrix, table: AxisLists, *key: str) -> None:
+def _check_axes(matrix: Matrix, table: Axes, *key: str) -> None:
     for axis, values in table.given().items():
-        with at(*key, axis) if axis in TABLE else at(*key, "axes", axis):
+        with at(*key, axis) if axis in all_axes() else at(*key, "axes", axis):
             for value, count in Counter(listed(values)).items():
                 check_value(matrix, axis, value)
                 if count > 1:
@@ -173,8 +169,8 @@ def _check_profile(matrix: Matrix, name: str, profile: Profile) -> None:
 def _check_when(matrix: Matrix, when: When, *key: str | int) -> None:
     for axis, patterns in when.patterns().items():
         with at(*key, axis):
-            if axis not in TABLE and axis not in own_axes(matrix):
-                raise InputError("unknown key", suggestion(axis, [*TABLE, *own_axes(matrix)]))
+            if axis not in all_axes() and axis not in own_axes(matrix):
+                raise InputError("unknown key", suggestion(axis, [*all_axes(), *own_axes(matrix)]))
             if patterns == []:
                 raise InputError(
                     "an empty list matches no cell",

@@ -6,10 +6,9 @@ from typing import Any
 
 import tomli
 
-from cudamatrix.model.errors import InputError
+from cudamatrix.model.errors import InputError, quoted
 from cudamatrix.model.matrix import Matrix
 from cudamatrix.plan.checks import check
-from cudamatrix.plan.mistakes import quoted
 from cudamatrix.plan.shape import tables_of
 
 MOST_BYTES = 8 << 20

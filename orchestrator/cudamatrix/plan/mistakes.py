@@ -4,15 +4,9 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-from cudamatrix.model.errors import InputError
+from cudamatrix.model.errors import LONGEST_QUOTE, InputError, quoted
 
-_LONGEST = 100
 _MOST_CHOICES = 30
-
-
-def quoted(text: str) -> str:
-    """A user's text, short and with its control characters escaped."""
-    return repr(text if len(text) <= _LONGEST else f"{text[:_LONGEST]}...")
 
 
 def dotted(*key: str | int) -> str:
@@ -40,7 +34,7 @@ def nearest(word: str, choices: Collection[str], cutoff: float = 0.6) -> str | N
     from difflib import get_close_matches
 
     folded = {choice.lower(): choice for choice in choices}
-    close = get_close_matches(word[:_LONGEST].lower(), folded, n=1, cutoff=cutoff)
+    close = get_close_matches(word[:LONGEST_QUOTE].lower(), folded, n=1, cutoff=cutoff)
     return folded[close[0]] if close else None
 
 

@@ -35,7 +35,7 @@ def producers_of(matrix: Matrix, build: str, profile: str | None, fidelity: Fide
 
 
 def _only_match(matrix: Matrix, build: str, when: When, profile: Profile | None, fidelity: Fidelity) -> Cell:
-    names = [name for name in matrix.tables.build if matches(when.build, name)]
+    names = [name for name in matrix.tables.build if matches(when.patterns().get("build"), name)]
     candidates = list(expand(matrix, [product_of(matrix, name, profile) for name in names], fidelity))
     matching = candidates
     for axis, patterns in when.patterns().items():

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from cudamatrix.model.axes import AXES
 from cudamatrix.model.cell import Cell
-from cudamatrix.model.errors import InputError
+from cudamatrix.model.errors import InputError, quoted
 from cudamatrix.model.matrix import Matrix
 from cudamatrix.patterns import matches
 from cudamatrix.plan.axes import check_axis, check_pattern, version_of
-from cudamatrix.plan.mistakes import at, quoted, suggestion
+from cudamatrix.plan.mistakes import at, suggestion
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from cudamatrix.model import matrix
-from cudamatrix.model.errors import InputError
-from cudamatrix.plan.mistakes import dotted, nearest, quoted, suggestion
+from cudamatrix.model.errors import InputError, quoted
+from cudamatrix.plan.mistakes import dotted, nearest, suggestion
 
 _Key = Sequence[str | int]
 _TABLES: dict[str | int, type[matrix.Table]] = {

@@ -5,10 +5,11 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
+from cudamatrix import axes
+from cudamatrix.model.axes import AXES
 from cudamatrix.model.cell import Cell
-from cudamatrix.model.errors import InputError
+from cudamatrix.model.errors import InputError, quoted
 from cudamatrix.model.results import Shard
-from cudamatrix.plan.mistakes import quoted
 
 
 def parse_shard(text: str) -> Shard:
@@ -42,8 +43,10 @@ def _deal(cells: Sequence[Cell], count: int, group_of: Callable[[Cell], str]) ->
     The shards differ by one cell at most. Each split fills a shard, so there are fewer splits than shards.
     """
     groups: defaultdict[str, list[Cell]] = defaultdict(list)
-    # In this order a split parts what is costly to fetch twice.
-    for cell in sorted(cells, key=lambda cell: (cell.value("torch"), cell.value("python"), cell.platform)):
+    # In this order a split parts what is costly to fetch twice: each version is a download.
+    costly = [name for name, axis in axes.registry().items() if axis.versioned and name not in AXES]
+    order = [*reversed(costly), "platform"]
+    for cell in sorted(cells, key=lambda cell: [cell.value(axis) for axis in order]):
         groups[group_of(cell)].append(cell)
     each, extra = divmod(len(cells), count)
     # Both heaps hold sizes negated, to yield the largest first.

@@ -12,9 +12,9 @@ from cudamatrix.catalogue import tables
 from cudamatrix.kinds import components
 from cudamatrix.kinds.protocol import Kind
 from cudamatrix.model.cell import Toolkit
-from cudamatrix.model.errors import InputError
+from cudamatrix.model.errors import InputError, quoted
 from cudamatrix.model.matrix import Matrix, ToolkitTable
-from cudamatrix.plan.mistakes import at, nearest, quoted, require
+from cudamatrix.plan.mistakes import at, nearest, require
 from cudamatrix.versions import numbers
 
 _OF_EVERY_KIND = {"base", "beside"}

@@ -135,10 +135,10 @@ class Builder:
             _require_room(layer.step, steps.free_space(self._engine, parent.result().id, for_images=True))
         files = self._download(layer.step)
         spec = Spec(parent.result().id, (), read_only=self.volumes(layer.volumes))
-        slot = self._own_slot(recipe.slot(depth))
+        group = self._own_group(recipe.eviction_group(depth))
         with self._run(layer.step, spec, files, recipe.platform, layer.own) as done:
-            done.commit(tag, slot, _environment(done) if layer.sets_env else ())
-        images.evict(self._engine, slot, keep=[_layer_tag(key) for key in self._wanted()])
+            done.commit(tag, group, _environment(done) if layer.sets_env else ())
+        images.evict(self._engine, group, keep=[_layer_tag(key) for key in self._wanted()])
         return images.get(self._engine, tag)
 
     def _volume(self, spec: VolumeSpec) -> Future[list[str]]:
@@ -163,9 +163,9 @@ class Builder:
             with self._run(step, Spec(image, (), read_only=mounts, writable=writable), files, platform):
                 pass
 
-        slot = self._own_slot(spec.slot or digest(step.purpose, spec.directories, spec.platform))
-        made = volumes.create(self._engine, spec.key, step.title, slot, count, fill)
-        volumes.evict(self._engine, slot, keep=self._wanted())
+        group = self._own_group(spec.eviction_group or digest(step.purpose, spec.directories, spec.platform))
+        made = volumes.create(self._engine, spec.key, step.title, group, count, fill)
+        volumes.evict(self._engine, group, keep=self._wanted())
         return made
 
     def _union(self, layers: list[str]) -> str:
@@ -178,14 +178,14 @@ class Builder:
     def _make_union(self, key: str, layers: list[str]) -> list[str]:
         if found := volumes.find(self._engine, key, 1):
             return found
-        title, slot = "join the components of a toolkit", self._own_slot(layers[0])
+        title, group = "join the components of a toolkit", self._own_group(layers[0])
 
         def try_mounting(names: list[str]) -> None:
             if not probes.can_mount(self._engine, self.empty_image(), names[0]):
                 raise _NoOverlayError
 
         with suppress(_NoOverlayError):
-            return volumes.create(self._engine, key, title, slot, 1, try_mounting, layers)
+            return volumes.create(self._engine, key, title, group, 1, try_mounting, layers)
 
         def copy(names: list[str]) -> None:
             mounts = {f"/cudamatrix/layers/{number}": name for number, name in enumerate(layers)}
@@ -194,8 +194,8 @@ class Builder:
             with self._run(step, Spec(image, (), read_only=mounts, writable={_UNION: names[0]}), (), None):
                 pass
 
-        made = volumes.create(self._engine, key, title, slot, 1, copy)
-        volumes.evict(self._engine, slot, keep=self._wanted())
+        made = volumes.create(self._engine, key, title, group, 1, copy)
+        volumes.evict(self._engine, group, keep=self._wanted())
         return made
 
     @contextmanager
@@ -211,9 +211,9 @@ class Builder:
         with self._downloading:
             return step.files() if step.files else ()
 
-    def _own_slot(self, slot: str) -> str:
+    def _own_group(self, group: str) -> str:
         """Users of one engine with caches of their own must not evict each other's work."""
-        return digest(self._downloads.directory, slot)
+        return digest(self._downloads.directory, group)
 
     def _wanted(self) -> list[str]:
         """The keys that this run has asked for."""

@@ -1,11 +1,12 @@
 """From what a cell asks for to its recipe. Versions are resolved here; nothing is built."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PurePosixPath
 
-from cudamatrix import kinds
+from cudamatrix import axes, kinds
+from cudamatrix.axes.protocol import MachineRequest
 from cudamatrix.catalogue import tables
 from cudamatrix.digest import digest
 from cudamatrix.engine.connection import Engine
@@ -16,34 +17,13 @@ from cudamatrix.model.cell import Fidelity, Toolkit
 from cudamatrix.model.job import Job
 from cudamatrix.model.matrix import Matrix
 from cudamatrix.once import Once
-from cudamatrix.provision import (
-    cmake,
-    compiler,
-    device,
-    driver_stub,
-    generations,
-    project,
-    python,
-    pytorch,
-    wheelhouse,
-    wine,
-)
+from cudamatrix.provision import project, wheelhouse, wine
 from cudamatrix.provision.platforms import Platforms
-from cudamatrix.provision.request import RecipeRequest
 from cudamatrix.provision.source import volumes_of
 from cudamatrix.provision.tracer import tracer
 from cudamatrix.recipe import Install, Recipe
 from cudamatrix.source.prebuilt import Prebuilt
 from cudamatrix.source.snapshot import Snapshot
-
-# What each axis adds to a recipe. The order is that of the layers: what most cells share comes first.
-AXES: dict[str, Callable[[Recipe, RecipeRequest], Recipe]] = {
-    "compiler": compiler.add,
-    "python": python.add,
-    "torch": pytorch.add,
-    "cmake": cmake.add,
-    "device": device.add,
-}
 
 
 @dataclass(frozen=True)
@@ -77,19 +57,12 @@ class Recipes:
 
     def machine(self, job: Job, fidelity: Fidelity, components: tuple[str, ...] = ()) -> Recipe:
         """The user's machine, before anything of the project is on it."""
-        key = (_machine_key(job), fidelity, components)
-        return self._once(key, partial(self._machine, job, fidelity, components))
+        arguments = (self._request(job), fidelity, components)
+        return self._once(digest(arguments), partial(self._machine, *arguments))
 
     def recipe(self, job: Job, fidelity: Fidelity, source: Snapshot | Prebuilt, added: Additions) -> Recipe:
         machine = self.machine(job, fidelity, added.components)
-        key = (
-            machine,
-            source.cache_key,
-            job.build.model_dump_json(),
-            job.cell.build,
-            job.cell.further,
-            added,
-        )
+        key = (machine, source.cache_key, job.build, job.cell.build, job.cell.further, added)
         return self._with_source(key, partial(self._with_project, machine, job, source, added))
 
     def forget(self) -> None:
@@ -101,34 +74,41 @@ class Recipes:
         row, components = tables.platforms()[platform], availability.components_of(toolkit, ())
         return kinds.install(Request(toolkit, row, components, fidelity, True, self._downloads))
 
-    def _machine(self, job: Job, fidelity: Fidelity, components: tuple[str, ...]) -> Recipe:
-        request = RecipeRequest(job, self._downloads, self._native)
-        installs = self._installs(request, fidelity, components)
-        if job.toolkit.image:
-            image = self._once(job.toolkit.image, partial(self._platforms.pulled, job.toolkit.image))
+    def _request(self, job: Job) -> MachineRequest:
+        return MachineRequest(
+            platform=tables.platforms().get(job.cell.platform, self._native),
+            toolkit=job.toolkit,
+            components=tuple(job.build.components),
+            values={name: job.setting(name) for name in axes.registry()},
+            driver_stub=job.build.driver_stub,
+            downloads=self._downloads,
+        )
+
+    def _machine(self, request: MachineRequest, fidelity: Fidelity, added: Sequence[str]) -> Recipe:
+        installs = self._installs(request, fidelity, added)
+        if reference := request.toolkit.image:
+            image = self._once(reference, partial(self._platforms.pulled, reference))
             recipe = Recipe(None, image.id, installs)
         else:
             name = request.platform.name
-            recipe = Recipe(
-                name, self._once(("platform", name), partial(self._platforms.key, name)), installs
-            )
+            base = self._once(("platform", name), partial(self._platforms.key, name))
+            recipe = Recipe(name, base, installs)
         recipe = wine.add(recipe.with_volume(tracer(self._native.name)), request)
         # The first toolkit goes last, and so keeps /usr/local/cuda and its variables.
         for install in reversed(installs):
-            recipe = self._with_install(recipe, install)
-        for add in AXES.values():
-            recipe = add(recipe, request)
-        return driver_stub.add(recipe, request)
+            recipe = self._with_install(recipe, request, install)
+        for axis in axes.registry().values():
+            recipe = axis.add(recipe, request)
+        return recipe
 
     def _installs(
-        self, request: RecipeRequest, fidelity: Fidelity, added: Sequence[str]
+        self, request: MachineRequest, fidelity: Fidelity, added: Sequence[str]
     ) -> tuple[Install, ...]:
-        job = request.job
         installs: list[Install] = []
-        for toolkit in (job.toolkit, *job.toolkit.beside):
+        for toolkit in (request.toolkit, *request.toolkit.beside):
             # Where the first toolkit brings the cell's Python, those beside it keep the platform's.
             own_python = installs and installs[0].python
-            wanted = [*job.build.components, *(added if kinds.get(toolkit.kind).complete else ())]
+            wanted = [*request.components, *(added if kinds.get(toolkit.kind).complete else ())]
             asked = Request(
                 toolkit,
                 request.platform,
@@ -136,16 +116,16 @@ class Recipes:
                 fidelity,
                 first=not installs,
                 downloads=self._downloads,
-                python=None if own_python else job.python,
-                compiler=job.compiler,
+                python=None if own_python else request.values["python"],
+                compiler=str(request.values["compiler"]),
             )
             installs.append(self._once(digest(asked), partial(kinds.install, asked)))
         return tuple(installs)
 
-    def _with_install(self, recipe: Recipe, install: Install) -> Recipe:
+    def _with_install(self, recipe: Recipe, request: MachineRequest, install: Install) -> Recipe:
         for layer in install.layers:
-            generation = generations.shared(self._downloads, layer.step.key) if layer.step.online else ""
-            recipe = recipe.with_layer(replace(layer, generation=generation))
+            cache_bust = request.cache_bust(layer.step.key) if layer.step.online else ""
+            recipe = recipe.with_layer(replace(layer, cache_bust=cache_bust))
         for volume in install.volumes:
             recipe = recipe.with_volume(volume)
         systems = (*recipe.systems, install.system) if install.system else recipe.systems
@@ -154,14 +134,14 @@ class Recipes:
     def _with_project(
         self, machine: Recipe, job: Job, source: Snapshot | Prebuilt, added: Additions
     ) -> Recipe:
-        build, request = job.build, RecipeRequest(job, self._downloads, self._native)
+        build, request = job.build, self._request(job)
         origin = (job.cell.build, job.cell.further) if build.from_ else repr(build.source)
-        slot = digest(self._matrix.path.absolute(), origin, build.files, build.workdir)
+        group = digest(self._matrix.path.absolute(), origin, build.files, build.workdir)
         sent = self._with_source(
-            (slot, source.cache_key), partial(volumes_of, source, slot, self._engine, self._downloads)
+            (group, source.cache_key), partial(volumes_of, source, group, self._engine, self._downloads)
         )
-        recipe = project.add_dependencies(machine, request, self._setup_memory)
-        recipe = project.add_source(recipe, request, sent, self._setup_memory)
+        recipe = project.add_dependencies(machine, request, build, self._setup_memory)
+        recipe = project.add_source(recipe, request, job, sent, self._setup_memory)
         if not wheelhouse.applies_to(build):
             return recipe
         pyproject = source.read(str(PurePosixPath(build.workdir, "pyproject.toml")))
@@ -169,10 +149,3 @@ class Recipes:
         groups = [declared] if declared else []
         groups += [(requirement,) for requirement in added.requirements]
         return wheelhouse.add(recipe, request, groups, runs_in=machine)
-
-
-def _machine_key(job: Job) -> object:
-    """All of a job that `_machine` reads."""
-    cell, build = job.cell, job.build
-    axes = (cell.platform, job.toolkit, cell.cmake, job.compiler, job.python, job.torch, job.device)
-    return axes, tuple(build.components), build.driver_stub

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 
 from cudamatrix.digest import digest
 from cudamatrix.engine import volumes
@@ -23,36 +22,32 @@ _MOST_EDITS, _MOST_EDITED_BYTES = 2000, 100 * 10**6
 @dataclass(frozen=True)
 class _Version:
     key: str
-    source: Snapshot | Prebuilt | None = field(
-        compare=False
-    )  # None for an earlier one, which only the engine has
+    # None for an earlier one, which only the engine has.
+    source: Snapshot | Prebuilt | None = field(compare=False)
 
 
 def volumes_of(
-    source: Snapshot | Prebuilt, slot: str, engine: Engine, downloads: DownloadCache
+    source: Snapshot | Prebuilt, group: str, engine: Engine, downloads: DownloadCache
 ) -> tuple[VolumeSpec, ...]:
-    """`slot` names the source, whatever its version."""
-    whole = _whole(_Version(source.cache_key, source), slot, source.size)
+    """The eviction `group` names the source, whatever its version."""
+    whole = _whole(_Version(source.cache_key, source), group, source.size)
     if isinstance(source, Prebuilt) or not source.is_large or volumes.exists(engine, whole.key):
         return (whole,)
-    record, manifest = _record(downloads, slot), source.manifest()
+    record = downloads.directory / "hashes" / f"sent-{group}.json"
+    manifest = source.manifest()
     sent = downloads.read(record)
     if sent:
-        base = _whole(_Version(sent["key"], None), slot, size=0)
-        edits = _edits(source, sent["manifest"], manifest, slot)
+        base = _whole(_Version(sent["key"], None), group, size=0)
+        edits = _edits(source, sent["manifest"], manifest, group)
         if edits and volumes.exists(engine, base.key):
             return base, edits
     downloads.write(record, {"key": source.cache_key, "manifest": manifest})
     return (whole,)
 
 
-def _record(downloads: DownloadCache, slot: str) -> Path:
-    return downloads.directory / "hashes" / f"sent-{slot}.json"
-
-
-def _whole(version: _Version, slot: str, size: int) -> VolumeSpec:
+def _whole(version: _Version, group: str, size: int) -> VolumeSpec:
     step = Step("copy the source", files=partial(_all_files, version), size=size)
-    return VolumeSpec(step, (SOURCE,), slot=slot)
+    return VolumeSpec(step, (SOURCE,), eviction_group=group)
 
 
 def _all_files(version: _Version) -> Iterator[Entry]:
@@ -61,14 +56,14 @@ def _all_files(version: _Version) -> Iterator[Entry]:
     return (replace(entry, name=f"{SOURCE}/{entry.name}") for entry in version.source.entries())
 
 
-def _edits(source: Snapshot, old: dict[str, str], new: dict[str, str], slot: str) -> VolumeSpec | None:
+def _edits(source: Snapshot, old: dict[str, str], new: dict[str, str], group: str) -> VolumeSpec | None:
     changed = {name for name, state in new.items() if old.get(name) != state}
     outdated = {name for name, state in old.items() if new.get(name) != state}
     if len(changed | outdated) > _MOST_EDITS or source.size_of(changed) > _MOST_EDITED_BYTES:
         return None
     script = (IMAGES / "apply-edits.sh").read_bytes()
     step = Step("copy the edits", files=partial(_edited_files, source, changed, outdated, script))
-    return VolumeSpec(step, (EDITS,), slot=digest(slot, "edits"))
+    return VolumeSpec(step, (EDITS,), eviction_group=digest(group, "edits"))
 
 
 def _edited_files(

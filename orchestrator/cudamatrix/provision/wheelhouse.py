@@ -7,10 +7,9 @@ import tomli
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from cudamatrix.axes.protocol import MachineRequest
 from cudamatrix.digest import digest
 from cudamatrix.model.matrix import Build
-from cudamatrix.provision import generations
-from cudamatrix.provision.request import RecipeRequest
 from cudamatrix.recipe import Recipe, Step, VolumeSpec
 
 _WHEELHOUSE = "/opt/wheelhouse"
@@ -40,7 +39,7 @@ def declared(commands: Sequence[str], pyproject: bytes | None) -> tuple[str, ...
     return _WITHOUT_BUILD_SYSTEM
 
 
-def add(recipe: Recipe, request: RecipeRequest, groups: Sequence[Sequence[str]], runs_in: Recipe) -> Recipe:
+def add(recipe: Recipe, request: MachineRequest, groups: Sequence[Sequence[str]], runs_in: Recipe) -> Recipe:
     """Each group is resolved as one, into a volume of its own, so that a new one fetches no other again."""
     directories = []
     for requirements in groups:
@@ -52,14 +51,14 @@ def add(recipe: Recipe, request: RecipeRequest, groups: Sequence[Sequence[str]],
             arguments=(request.platform.spell(directory), interpreter, *requirements),
             online=True,
         )
-        generation = generations.private(request.downloads, step.key)
-        volume = VolumeSpec(step, (directory,), runs_in=runs_in, generation=generation)
+        cache_bust = request.cache_bust(step.key, private=True)
+        volume = VolumeSpec(step, (directory,), runs_in=runs_in, cache_bust=cache_bust)
         recipe = recipe.with_volume(volume)
         directories.append(request.platform.spell(directory))
     if not directories:
         return recipe
     names = {canonicalize_name(Requirement(each).name) for group in groups for each in group}
-    if request.job.torch and "torch" in names:
+    if request.values["torch"] and "torch" in names:
         recipe = recipe.with_note(
             "pip isolates this build, so it compiles against the PyTorch that pip picks, as for users. "
             "Only `check` has the cell's. Pass --no-build-isolation to compile against that."

@@ -1,15 +1,13 @@
 """What turns Debian 12 into `windows-wine`: Wine, Windows Python, and stand-ins for cl.exe and link.exe."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import partial
 from itertools import chain
 
+from cudamatrix.axes.protocol import MachineRequest
 from cudamatrix.fetch import condaforge
 from cudamatrix.fetch.cache import DownloadCache
 from cudamatrix.fetch.condaforge import Package
-from cudamatrix.provision.request import RecipeRequest
 from cudamatrix.recipe import INPUT, Layer, Recipe, Step
 from cudamatrix.shipped import IMAGES
 from cudamatrix.tarball import Entry
@@ -17,7 +15,7 @@ from cudamatrix.tarball import Entry
 _PACKAGES = ("clang", "lld", "g++-mingw-w64-x86-64-win32", "wine", "wine64")
 
 
-def add(recipe: Recipe, request: RecipeRequest) -> Recipe:
+def add(recipe: Recipe, request: MachineRequest) -> Recipe:
     if request.platform.emulation != "wine":
         return recipe
     tools = Step(

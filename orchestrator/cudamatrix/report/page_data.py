@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from cudamatrix.model.axes import AXES, TABLE, axis_named
+from cudamatrix.model.axes import AXES, all_axes, axis_named
 from cudamatrix.model.diff import Change, Diff
 from cudamatrix.model.results import Binary, Files, Result, Results
 from cudamatrix.report import changes, rerun, status
@@ -84,8 +84,8 @@ def _facts(cell: Result) -> Iterator[str]:
     resolved = cell.resolved
     if resolved.toolkit:
         yield f"CUDA {resolved.toolkit}"
-    for axis in TABLE.values():
-        if axis.versioned and axis.name != "toolkit" and getattr(resolved, axis.name):
+    for axis in all_axes().values():
+        if axis.versioned and axis.name != "toolkit" and getattr(resolved, axis.name, None):
             yield f"{axis.title} {getattr(resolved, axis.name)}"
     if resolved.torch_cuda:
         yield f"built for CUDA {resolved.torch_cuda}"

@@ -2,15 +2,15 @@
 
 from functools import cache
 
-from cudamatrix import kinds
+from cudamatrix import axes, kinds
 from cudamatrix.code import code_digest
 from cudamatrix.digest import digest
-from cudamatrix.model.axes import TABLE
+from cudamatrix.model.axes import all_axes
 from cudamatrix.model.job import Job
 from cudamatrix.recipe import Recipe
 
 # The cell has one value of each axis, and the source has a key of its own. Every other key counts.
-_ELSEWHERE = {*TABLE, "axes", "source", "files", "from_"}
+_ELSEWHERE = {*all_axes(), "axes", "source", "files", "from_"}
 
 
 def result_key(job: Job, recipe: Recipe, source_key: str) -> str:
@@ -22,5 +22,6 @@ def result_key(job: Job, recipe: Recipe, source_key: str) -> str:
 
 @cache
 def running_code() -> tuple[str, ...]:
-    """These import all that runs, observes or explains a cell. No import leads to a kind."""
-    return "cudamatrix.runner.session", *(type(kind).__module__ for kind in kinds.registry().values())
+    """These import all that runs, observes or explains a cell. No import leads to a kind or an axis."""
+    kind_modules = [type(kind).__module__ for kind in kinds.registry().values()]
+    return "cudamatrix.runner.session", *kind_modules, *axes.modules()

@@ -1,7 +1,7 @@
 import pytest
 
+from cudamatrix.axes.cmake import wheel_of
 from cudamatrix.model.errors import InputError
-from cudamatrix.plan.cmakes import wheel_of
 
 
 @pytest.mark.parametrize(

@@ -1,23 +1,41 @@
-"""The `torch` axis. PyTorch is in volumes that all cells share, and a small layer links to its files."""
+"""`torch`: PyTorch is in volumes that all cells share, and a small layer links to its files."""
+
+from __future__ import annotations
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from cudamatrix.fetch import pytorch
-from cudamatrix.fetch.pytorch import TorchRelease
+from cudamatrix.axes.protocol import MachineAxis, MachineRequest, not_on_windows
+from cudamatrix.catalogue.tables import Platform
 from cudamatrix.model.errors import ImpossibleCellError
-from cudamatrix.provision import generations
-from cudamatrix.provision.request import RecipeRequest
+from cudamatrix.model.forms import Form
 from cudamatrix.recipe import Install, Layer, Recipe, Step, VolumeSpec
+
+if TYPE_CHECKING:
+    from cudamatrix.fetch.cache import DownloadCache
+    from cudamatrix.fetch.pytorch import TorchRelease
 
 _TORCH = "/opt/torch/python/site-packages"
 _NVIDIA = "/opt/torch/nvidia/site-packages"
 _GB = 10**9
 
 
-def add(recipe: Recipe, request: RecipeRequest) -> Recipe:
-    if not request.job.torch:
+def _releases(downloads: DownloadCache, platform: Platform, python: str) -> list[str]:
+    """The newest patch of each series."""
+    from packaging.specifiers import SpecifierSet
+
+    from cudamatrix.fetch import pypi
+
+    wheels = pypi.matching_wheels("torch", SpecifierSet(), python, platform.arch)
+    versions = sorted(wheel.version for wheel in wheels)
+    return list({version.release[:2]: version.public for version in versions}.values())
+
+
+def _add(recipe: Recipe, request: MachineRequest) -> Recipe:
+    written = request.values["torch"]
+    if not written:
         return recipe
-    release = _resolve(recipe, request)
+    release = _resolve(written, str(recipe.python), request)
     # The image that pip runs in is no part of a volume's key, so the arguments say all that matters of it.
     arch = request.platform.arch
     torch = Step(
@@ -28,8 +46,8 @@ def add(recipe: Recipe, request: RecipeRequest) -> Recipe:
         size=3 * _GB,
         room=lambda: 5 * _GB,
     )
-    generation = generations.shared(request.downloads, torch.key)  # its dependencies are not pinned
-    volumes = [VolumeSpec(torch, (_TORCH,), runs_in=recipe, generation=generation)]
+    cache_bust = request.cache_bust(torch.key)  # its dependencies are not pinned
+    volumes = [VolumeSpec(torch, (_TORCH,), runs_in=recipe, cache_bust=cache_bust)]
     if release.nvidia:  # the larger half, and the same for every Python
         nvidia = Step(
             f"install the CUDA {release.cuda} wheels that PyTorch needs",
@@ -46,7 +64,7 @@ def add(recipe: Recipe, request: RecipeRequest) -> Recipe:
 
     directories = tuple(volume.directories[0] for volume in volumes)
     link = Step(f"link PyTorch {release.version}", script="link-packages.py", arguments=directories)
-    recipe = recipe.with_layer(Layer(link, slot=release.version))
+    recipe = recipe.with_layer(Layer(link, eviction_group=release.version))
     return recipe.with_resolved(torch=release.version, torch_cuda=release.cuda)
 
 
@@ -55,9 +73,10 @@ def pin(version: str) -> str:
     return f"torch==={version}"
 
 
-def _resolve(recipe: Recipe, request: RecipeRequest) -> TorchRelease:
-    written, python = str(request.job.torch), str(recipe.python)
-    series = request.job.toolkit.series or None
+def _resolve(written: str, python: str, request: MachineRequest) -> TorchRelease:
+    from cudamatrix.fetch import pytorch
+
+    series = request.toolkit.series or None
     release = pytorch.resolve(request.downloads, written, series, python, request.platform.arch)
     if release:
         return release
@@ -70,3 +89,21 @@ def _as_toolkit(release: TorchRelease) -> Install:
     directory = f"{_NVIDIA}/nvidia"
     name = f"torch-{release.version}-wheels"
     return Install(name, "torch", release.cuda, "vendor", directory, directory, (directory,))
+
+
+AXIS = MachineAxis(
+    name="torch",
+    title="PyTorch",
+    wording="with PyTorch {}",
+    absent="without PyTorch",
+    description='PyTorch releases, such as "2.8", "matching" for the toolkit\'s newest, or "-" for none.',
+    form=Form(
+        r"-|matching|[1-9](\.(0|[1-9][0-9]?)){1,2}",
+        "'matching', a release such as '2.8' or '2.8.0', or '-' for no PyTorch",
+    ),
+    versioned=True,
+    rank=40,
+    add=_add,
+    obstacle=not_on_windows("{platform} has no PyTorch"),
+    releases=_releases,
+)

@@ -7,8 +7,9 @@ from unittest.mock import MagicMock
 
 import pytest
 
+from cudamatrix.axes import device
+from cudamatrix.catalogue import tables
 from cudamatrix.fetch.cache import DownloadCache
-from cudamatrix.provision import device
 from cudamatrix.recipe import INPUT
 from cudamatrix.shipped import IMAGES
 
@@ -25,7 +26,8 @@ def test_pytorch_is_told_the_architecture(architecture, listed):
 @pytest.fixture(scope="module")
 def system(tmp_path_factory):
     directory = tmp_path_factory.mktemp("device")
-    step = device.volume(DownloadCache(directory / "cache", MagicMock()), "rocky-9", "sm_120").step
+    downloads = DownloadCache(directory / "cache", MagicMock())
+    step = device.volume(downloads, tables.platforms()["rocky-9"], "sm_120").step
     for entry in step.files():
         path = directory / Path(entry.name).relative_to(INPUT)
         path.parent.mkdir(exist_ok=True)

@@ -1,0 +1,73 @@
+"""`python`: a CPython in a volume, and the cell's virtual environment made from it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from cudamatrix.axes.protocol import MachineAxis, MachineRequest, not_on_windows
+from cudamatrix.catalogue.tables import Platform
+from cudamatrix.fetch import condaforge
+from cudamatrix.model.forms import Form
+from cudamatrix.recipe import Layer, Recipe, Step, VolumeSpec
+
+if TYPE_CHECKING:
+    from cudamatrix.fetch.cache import DownloadCache
+
+_PREFIX = "/opt/python"
+_SUBDIRS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
+_OLDEST, _NEWEST_KNOWN = 9, 14
+
+
+def _releases(downloads: DownloadCache, platform: Platform, python: str) -> list[str]:
+    """conda-forge is asked only about those that are newer than this code."""
+    newest = _NEWEST_KNOWN
+    while condaforge.look_up(downloads, {"python": f"3.{newest + 1}.0"}, "", "linux-64", required=()):
+        newest += 1
+    return [f"3.{minor}" for minor in range(_OLDEST, newest + 1)]
+
+
+def _add(recipe: Recipe, request: MachineRequest) -> Recipe:
+    asked, has_torch = request.values["python"], bool(request.values["torch"])
+    brought = recipe.installs[0].python
+    present = request.platform.python if recipe.platform else None
+    # What Python an image has is unknown, and PyTorch has to be chosen for one.
+    wanted = asked or (request.platform.python if has_torch else None)
+    if brought or not wanted or wanted == present:
+        recipe = replace(recipe, python=brought or present)
+    else:
+        recipe = _with_own_python(recipe, request, wanted)
+    if wanted:
+        recipe = recipe.with_resolved(python=recipe.python)
+    for install in recipe.installs:
+        for layer in install.python_layers:
+            recipe = recipe.with_layer(layer)
+    return recipe
+
+
+def _with_own_python(recipe: Recipe, request: MachineRequest, version: str) -> Recipe:
+    downloads, platform = request.downloads, request.platform
+    packages = condaforge.solve(downloads, [f"python={version}"], _SUBDIRS[platform.arch])
+    files = partial(condaforge.prefix, downloads, packages, _PREFIX, _PREFIX)
+    unpack = Step(f"install Python {version}", files=files, script="python.sh", size=250 * 10**6)
+    recipe = recipe.with_volume(VolumeSpec(unpack, (_PREFIX,), platform.name), linked=True)
+
+    venv = Step(f"make a Python {version} environment", script="venv.sh", arguments=(version,), online=True)
+    layer = Layer(venv, sets_env=True, cache_bust=request.cache_bust(venv.key))
+    return replace(recipe.with_layer(layer), python=version)
+
+
+AXIS = MachineAxis(
+    name="python",
+    title="Python",
+    wording="with Python {}",
+    absent="with the default Python",
+    description='CPython releases from "3.9" on, where "-" is the platform\'s or the conda install\'s own.',
+    form=Form(r"-|3\.(9|[1-9][0-9])", "a Python from '3.9' on, such as '3.12', or '-' for the install's own"),
+    versioned=True,
+    rank=30,
+    add=_add,
+    obstacle=not_on_windows("{platform} has no choice of Python"),
+    releases=_releases,
+)
