@@ -11,12 +11,19 @@ from cudamatrix.code import code_digest
 from cudamatrix.digest import digest
 from cudamatrix.model.cell import Fidelity
 from cudamatrix.shipped import IMAGES
+from cudamatrix.tarball import Entry
 
 INPUT = "/cudamatrix/input"  # a step's script and files; no image keeps them
 SOURCE = "/cudamatrix/source"
 EDITS = "/cudamatrix/edits"  # what has changed in a large source since it was sent
 CELL = "/cudamatrix/cell"  # the tracer and the scripts that run a cell
 WORK = "/src"
+
+
+def shipped_files(directory: str, parent: str = INPUT) -> list[Entry]:
+    """The files of a directory of images/, read now so that they are part of a step's key."""
+    paths = sorted(path for path in (IMAGES / directory).iterdir() if path.is_file())
+    return [Entry(f"{parent}/{directory}/{path.name}", path.read_bytes()) for path in paths]
 
 
 @dataclass(frozen=True, eq=False)

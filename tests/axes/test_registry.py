@@ -50,14 +50,11 @@ print(json.dumps({
 }))
 """
 REPORT = f"""
-import pathlib, sys
-from cudamatrix.cli import main
-from report.runs import cell, run_of
+from cudamatrix.report.causes import causes_of
+from report.runs import cell
 
-run = run_of(cell("{CELL}/linker=bfd"), cell("{CELL}/linker=gold", "fail"))
-pathlib.Path("results.json").write_text(run.model_dump_json())
-sys.argv[1:] = ["report", "results.json"]
-main()
+cells = [cell("{CELL}/linker=-"), cell("{CELL}/linker=bfd"), cell("{CELL}/linker=gold", "fail")]
+print(causes_of(cells)[0].patterns[0].sentence)
 """
 
 

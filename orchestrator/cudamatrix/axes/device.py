@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -13,8 +12,7 @@ from cudamatrix.catalogue.tables import Platform
 from cudamatrix.fetch import condaforge
 from cudamatrix.model.errors import ImpossibleCellError
 from cudamatrix.model.forms import Form
-from cudamatrix.recipe import INPUT, Recipe, Step, VolumeSpec
-from cudamatrix.shipped import IMAGES
+from cudamatrix.recipe import INPUT, Recipe, Step, VolumeSpec, shipped_files
 from cudamatrix.tarball import Entry
 
 if TYPE_CHECKING:
@@ -37,10 +35,9 @@ def _add(recipe: Recipe, request: MachineRequest) -> Recipe:
 
 def volume(downloads: DownloadCache, platform: Platform, architecture: str) -> VolumeSpec:
     """The driver of a GPU such as "sm_86", for cells of this Linux platform."""
-    sources = {path.name: path.read_bytes() for path in sorted((IMAGES / "device").iterdir())}
     step = Step(
         f"build the driver of a simulated {architecture} GPU",
-        files=partial(_files, downloads, _newest(downloads, *_STUBS), sources),
+        files=partial(_files, downloads, _newest(downloads, *_STUBS), shipped_files("device")),
         script="device.sh",
         arguments=(_SIMULATED, architecture, platform.library_directory.removeprefix("/")),
     )
@@ -53,10 +50,8 @@ def variables(architecture: str) -> dict[str, str]:
     return {"PYTORCH_NVML_BASED_CUDA_CHECK": "1", "TORCH_CUDA_ARCH_LIST": f"{major}.{minor}"}
 
 
-def _files(
-    downloads: DownloadCache, packages: list[condaforge.Package], sources: Mapping[str, bytes]
-) -> list[Entry]:
-    entries = [Entry(f"{INPUT}/device/{name}", content) for name, content in sources.items()]
+def _files(downloads: DownloadCache, packages: list[condaforge.Package], sources: list[Entry]) -> list[Entry]:
+    entries = list(sources)
     for package in packages:
         entries += _stub(downloads, package, f"{INPUT}/stubs/{_STUBS[package['name']]}")
     return entries

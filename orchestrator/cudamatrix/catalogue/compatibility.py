@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cudamatrix.catalogue import tables
+from cudamatrix.text import listed
 
 Capability = tuple[int, int]
 Code = Literal["machine code", "PTX"]
@@ -80,11 +81,11 @@ def _gpus(architectures: Sequence[str]) -> list[str]:
     (compiled if is_open_ended else unsuited).append("later GPUs")
     sentences = []
     if native:
-        sentences.append(f"It runs on {_listed(native, 'and')}.")
+        sentences.append(f"It runs on {listed(native)}.")
     if compiled:
-        sentences.append(f"It runs on {_listed(compiled, 'and')} once the driver has compiled its PTX.")
+        sentences.append(f"It runs on {listed(compiled)} once the driver has compiled its PTX.")
     if unsuited:
-        sentences.append(f"It cannot run on {_listed(unsuited, 'or')}.")
+        sentences.append(f"It cannot run on {listed(unsuited, 'or')}.")
     return sentences
 
 
@@ -93,11 +94,6 @@ def _by_generation(gpus: dict[str, str]) -> list[str]:
     for number, generation in gpus.items():
         numbers.setdefault(generation, []).append(number)
     return [f"{generation} ({', '.join(each)})" for generation, each in numbers.items()]
-
-
-def _listed(items: list[str], conjunction: str) -> str:
-    *first, last = items
-    return f"{', '.join(first)} {conjunction} {last}" if first else last
 
 
 def _oldest_driver(major: int | None) -> str:

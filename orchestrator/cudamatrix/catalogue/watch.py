@@ -38,14 +38,14 @@ _ANY_HEADER = """
 ANY_HEADER = tuple(_ANY_HEADER.split())
 
 # NVIDIA's libraries that no component of the catalogue has, or that one has several variants of.
-_FURTHER_HEADERS = ("cudnn.h", "nccl.h")
-_FURTHER_LIBRARIES = ("cudnn*", "nccl", "nccl_static", "cusparseLt*", "cutensor*", "nvshmem*")
+_OTHER_HEADERS = ("cudnn.h", "nccl.h")
+_OTHER_LIBRARIES = ("cudnn*", "nccl", "nccl_static", "cusparseLt*", "cutensor*", "nvshmem*")
 
 
 @cache
 def headers() -> frozenset[str]:
     """The entry headers, which are reported however they came to be included."""
-    names = set(_FURTHER_HEADERS)
+    names = set(_OTHER_HEADERS)
     for row in tables.components().values():
         names.update(row.headers)
     return frozenset(names)
@@ -54,7 +54,7 @@ def headers() -> frozenset[str]:
 @cache
 def libraries() -> frozenset[str]:
     """Globs for the name that follows -l."""
-    names = set(_FURTHER_LIBRARIES)
+    names = set(_OTHER_LIBRARIES)
     for row in tables.components().values():
         names.update(row.libraries)
     return frozenset(names)

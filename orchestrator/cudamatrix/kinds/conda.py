@@ -62,14 +62,9 @@ class Conda(Kind):
         python_step = _step(f"install conda's Python {python}", request, python_packages, prefix)
         if request.first:
             python_step = replace(python_step, script="conda.sh", arguments=(prefix,))
-        return Install(
-            request.toolkit.name,
-            self.name,
-            request.release,
-            request.fidelity,
-            root=prefix,
+        return replace(
+            request.empty_install(prefix),
             lib=f"{prefix}/lib",
-            directories=(prefix,),
             layers=(*layers, Layer(python_step, sets_env=request.first)),
             python=python if request.first else None,
             components=components.names(row for row in request.rows if row.conda),

@@ -1,5 +1,7 @@
 """`distro`: Debian's or Ubuntu's own nvidia-cuda-toolkit, which is spread over /usr."""
 
+from dataclasses import replace
+
 from cudamatrix.catalogue import tables
 from cudamatrix.catalogue.tables import Platform
 from cudamatrix.kinds import components
@@ -42,16 +44,12 @@ class Distro(Kind):
             room=lambda: 2 * _SIZE,  # it is on the disk twice while the image is saved
         )
         lib = request.platform.library_directory
-        return Install(
-            request.toolkit.name,
-            self.name,
-            request.release,
-            request.fidelity,
-            root="/usr",
+        return replace(
+            request.empty_install("/usr"),
             lib=lib,
             directories=("/usr/bin", "/usr/include", lib, "/usr/lib/nvidia-cuda-toolkit", "/usr/lib/cuda"),
-            layers=(Layer(step), *separate.layers(request, request.rows)),
-            components=(*components.names(request.whole), *request.apart),
+            layers=(Layer(step), *separate.layers(request, request.separate)),
+            components=components.names([*request.whole, *request.separate]),
         )
 
 

@@ -1,7 +1,5 @@
 """`hpc-sdk`: the CUDA of the NVIDIA HPC SDK, whose math libraries are not under the toolkit's root."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -87,23 +85,17 @@ class HpcSdk(Kind):
         return f"/opt/nvidia/hpc_sdk/Linux_x86_64/{tables.rows(self.name)['sdk'][toolkit.release]}"
 
     def install(self, request: Request) -> Install:
-        apart = [row for row in request.rows if row.separate and row.name != _NCCL]
+        apart = [row for row in request.separate if row.name != _NCCL]
         rows = [*request.whole, *(row for row in components.allowed(request.toolkit) if row.name == _NCCL)]
         sdk = self._sdk(request)
         parts = sources.choose(request, rows, sources.for_linux)
         made = assemble(request, parts, sdk, (sdk.directory, *sdk.roots), sdk.home_of)
-        return Install(
-            request.toolkit.name,
-            self.name,
-            request.release,
-            request.fidelity,
+        return replace(
+            made,
             root=sdk.cuda.root,
             lib=f"{sdk.cuda.root}/lib64",
-            directories=(sdk.directory,),
-            volumes=made.volumes,
             layers=separate.layers(request, apart),
             components=(*made.components, *components.names(apart)),
-            on_request=made.on_request,
         )
 
     def _sdk(self, request: Request) -> Sdk:

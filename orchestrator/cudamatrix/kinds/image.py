@@ -1,10 +1,10 @@
 """`image`: whatever toolkit a container image has. The image takes the platform's place."""
 
+from dataclasses import replace
+
 from cudamatrix.kinds.protocol import Kind
 from cudamatrix.kinds.request import Request
 from cudamatrix.recipe import Install
-
-_ROOT = "/usr/local/cuda"
 
 
 class Image(Kind):
@@ -14,8 +14,7 @@ class Image(Kind):
 
     def install(self, request: Request) -> Install:
         # An image says nothing of its toolkit, so whatever toolkit file it has is its own.
-        directories = ("/usr", "/opt")
-        return Install(request.toolkit.name, self.name, None, None, _ROOT, f"{_ROOT}/lib64", directories)
+        return replace(request.empty_install("/usr/local/cuda"), directories=("/usr", "/opt"))
 
 
 KIND = Image()

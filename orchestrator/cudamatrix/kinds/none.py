@@ -1,11 +1,11 @@
 """`none`: a machine with no CUDA."""
 
+from dataclasses import replace
+
 from cudamatrix.catalogue.tables import Platform
 from cudamatrix.kinds.protocol import Kind
 from cudamatrix.kinds.request import Request
 from cudamatrix.recipe import Install
-
-_ROOT = "/usr/local/cuda"  # where hints point, though nothing is there
 
 
 class NoToolkit(Kind):
@@ -16,7 +16,8 @@ class NoToolkit(Kind):
         return True
 
     def install(self, request: Request) -> Install:
-        return Install(request.toolkit.name, self.name, None, None, _ROOT, f"{_ROOT}/lib64", directories=())
+        # Hints point at the usual root, though nothing is there.
+        return replace(request.empty_install("/usr/local/cuda"), directories=())
 
 
 KIND = NoToolkit()

@@ -52,13 +52,12 @@ class Package(vendor.InstallerKind):
 
     def install(self, request: Request) -> Install:
         """NVIDIA's packages of cuDNN and NCCL put nothing under the toolkit's root."""
-        apart = [row for row in request.rows if row.separate]
         proper = components.names(row for row in request.rows if not row.separate)
         toolkit = super().install(replace(request, components=proper))
         return replace(
             toolkit,
-            layers=separate.layers(request, apart),
-            components=(*toolkit.components, *components.names(apart)),
+            layers=separate.layers(request, request.separate),
+            components=(*toolkit.components, *components.names(request.separate)),
         )
 
     def run_installer(self, request: Request, placement: Placement) -> tuple[VolumeSpec, list[Component]]:

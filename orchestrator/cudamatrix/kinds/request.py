@@ -9,6 +9,7 @@ from cudamatrix.catalogue import tables
 from cudamatrix.catalogue.tables import Component, Platform
 from cudamatrix.kinds import components
 from cudamatrix.model.cell import Fidelity, Toolkit
+from cudamatrix.recipe import Install
 
 if TYPE_CHECKING:
     from cudamatrix.fetch.cache import DownloadCache
@@ -25,6 +26,12 @@ class Request:
     python: str | None = None  # "3.13", when the cell asks for another than the platform's or the kind's own
     compiler: str = "supported"  # as a build's `compiler` spells it
 
+    def empty_install(self, root: str) -> Install:
+        """Has `root` to itself, with its libraries in lib64. A kind replaces what differs."""
+        toolkit = self.toolkit
+        fidelity = self.fidelity if toolkit.release else None
+        return Install(toolkit.name, toolkit.kind, toolkit.release, fidelity, root, f"{root}/lib64", (root,))
+
     @property
     def release(self) -> str:
         return str(self.toolkit.release)
@@ -34,9 +41,9 @@ class Request:
         return [tables.components()[name] for name in self.components]
 
     @property
-    def apart(self) -> tuple[str, ...]:
+    def separate(self) -> list[Component]:
         """Those asked for that NVIDIA ships apart from the toolkit."""
-        return components.names(row for row in self.rows if row.separate)
+        return [row for row in self.rows if row.separate]
 
     @property
     def is_for_running(self) -> bool:

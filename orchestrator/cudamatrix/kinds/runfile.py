@@ -25,9 +25,8 @@ if TYPE_CHECKING:
     from cudamatrix.kinds.assembly.pieces import Part
 
 _SIZE = 8 * 10**9  # of a full install
-_ROOM = (
-    5  # times the runfile's size: itself, and then its payload and the install, each unpacked to twice that
-)
+# Times the runfile's size: itself, and then its payload and the install, each unpacked to twice that.
+_ROOM = 5
 _FAILURES = {
     r"libxml2\.so\.2": "The installer needs libxml2.so.2, which this platform's libxml2 no longer provides.",
     r"(?i)failed to verify gcc|unsupported compiler": "The installer refuses this platform's GCC.",
@@ -70,7 +69,7 @@ class Runfile(vendor.InstallerKind):
 
     def run_installer(self, request: Request, placement: Placement) -> tuple[VolumeSpec, list[Component]]:
         installer = _installer(request)
-        apart = [row for row in request.rows if row.separate]
+        apart = request.separate
         copied = [separate.part(request, row) for row in apart]
         step = Step(
             f"install CUDA {request.release} with its runfile",

@@ -2,6 +2,7 @@
 
 import os
 from abc import abstractmethod
+from dataclasses import replace
 
 from cudamatrix.catalogue import tables
 from cudamatrix.catalogue.tables import Component, Layout, Platform
@@ -9,7 +10,7 @@ from cudamatrix.digest import digest
 from cudamatrix.kinds import components
 from cudamatrix.kinds.assembly import sources
 from cudamatrix.kinds.assembly.layout import Placement
-from cudamatrix.kinds.assembly.toolkit import Assembly, assemble
+from cudamatrix.kinds.assembly.toolkit import assemble
 from cudamatrix.kinds.protocol import Kind
 from cudamatrix.kinds.request import Request
 from cudamatrix.model.cell import Fidelity, Toolkit
@@ -62,23 +63,12 @@ class InstallerKind(Kind):
             usual_root=not toolkit.root,
         )
         if request.fidelity == "assembled":
-            rows = [*request.whole, *(row for row in request.rows if row.separate)]
+            rows = [*request.whole, *request.separate]
             parts = sources.choose(request, rows, sources.for_linux)
             made = assemble(request, parts, placement, placement.directories, placement.home_of)
         else:
             volume, installed = self.run_installer(request, placement)
-            made = Assembly((volume,), components.names(installed), on_request=())
+            names = components.names(installed)
+            made = replace(request.empty_install(directory), volumes=(volume,), components=names)
         root = toolkit.root or "/usr/local/cuda"
-        return Install(
-            toolkit.name,
-            self.name,
-            request.release,
-            request.fidelity,
-            root=root,
-            lib=f"{root}/lib64",
-            directories=(directory,),
-            volumes=made.volumes,
-            system=placement.system,
-            components=made.components,
-            on_request=made.on_request,
-        )
+        return replace(made, root=root, lib=f"{root}/lib64", system=placement.system)

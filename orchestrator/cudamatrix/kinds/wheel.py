@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -49,12 +50,8 @@ class Wheel(Kind):
         major = numbers(release)[0]
         # Before CUDA 13 each wheel has a directory of its own, and there is no root to speak of.
         root = f"{directory}/cu{major}" if major >= 13 else f"{directory}/cuda_runtime"
-        return Install(
-            request.toolkit.name,
-            self.name,
-            release,
-            request.fidelity,
-            root=root,
+        return replace(
+            request.empty_install(root),
             lib=f"{root}/{platform.lib}",
             directories=(directory,),
             python_layers=(Layer(step),),

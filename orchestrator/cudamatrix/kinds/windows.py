@@ -1,7 +1,5 @@
 """`windows`: the files of NVIDIA's Windows wheels, placed as its Windows installer places them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -46,23 +44,12 @@ class Windows(Kind):
         root = platform.drives["C:"] + self.directory(toolkit)
         # The catalogue's static libraries are Linux's, and cudart's wheel has cuda.lib.
         rows = [row for row in request.whole if not row.part_of and row.name != "driver"]
-        rows += [row for row in request.rows if row.separate]
+        rows += request.separate
         parts = sources.choose(request, rows, _sources, subdir="win-64")
         made = assemble(request, parts, _Layout(root), (root,), lambda _: (root, _Layout(COMPONENT)))
         variables = ("CUDA_PATH", f"CUDA_PATH_V{toolkit.series.replace('.', '_')}")
-        return Install(
-            toolkit.name,
-            self.name,
-            request.release,
-            request.fidelity,
-            root=root,
-            lib=f"{root}/lib/x64",
-            directories=(root,),
-            volumes=made.volumes,
-            env=dict.fromkeys(variables, platform.spell(root)) if request.first else {},
-            components=made.components,
-            on_request=made.on_request,
-        )
+        env = dict.fromkeys(variables, platform.spell(root)) if request.first else {}
+        return replace(made, lib=f"{root}/lib/x64", env=env)
 
 
 def _sources(row: Component, release: str, platform: Platform) -> sources.Sources:

@@ -1,7 +1,5 @@
 """A base image from the host's apt mirror, for when no registry answers. Installs nothing on the host."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 from collections.abc import Callable, Mapping

@@ -1,7 +1,5 @@
 """Makes what a recipe describes: each image and volume once, and several at a time."""
 
-from __future__ import annotations
-
 import io
 import tarfile
 import threading

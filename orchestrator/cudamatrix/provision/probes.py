@@ -1,7 +1,5 @@
 """Tiny programs that ask what the engine allows, with no image to pull or build."""
 
-from __future__ import annotations
-
 import re
 import struct
 from collections.abc import Callable, Mapping

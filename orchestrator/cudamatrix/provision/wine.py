@@ -8,8 +8,7 @@ from cudamatrix.axes.protocol import MachineRequest
 from cudamatrix.fetch import condaforge
 from cudamatrix.fetch.cache import DownloadCache
 from cudamatrix.fetch.condaforge import Package
-from cudamatrix.recipe import INPUT, Layer, Recipe, Step
-from cudamatrix.shipped import IMAGES
+from cudamatrix.recipe import INPUT, Layer, Recipe, Step, shipped_files
 from cudamatrix.tarball import Entry
 
 _PACKAGES = ("clang", "lld", "g++-mingw-w64-x86-64-win32", "wine", "wine64")
@@ -28,12 +27,10 @@ def add(recipe: Recipe, request: MachineRequest) -> Recipe:
     )
     # Not 3.12, whose shutil calls CopyFile2, which Debian 12's Wine lacks.
     python = condaforge.solve(request.downloads, ["python=3.11", "pip", "setuptools", "wheel"], "win-64")
-    sources = {path.name: path.read_bytes() for path in sorted((IMAGES / "wine").iterdir()) if path.is_file()}
-    files = partial(_files, request.downloads, python, sources)
+    files = partial(_files, request.downloads, python, shipped_files("wine"))
     windows = Step("set up Windows Python under Wine", files=files, script="wine.sh", size=10**9)
     return recipe.with_layer(Layer(tools)).with_layer(Layer(windows))
 
 
-def _files(downloads: DownloadCache, python: list[Package], sources: dict[str, bytes]) -> Iterable[Entry]:
-    entries = [Entry(f"{INPUT}/wine/{name}", content) for name, content in sources.items()]
-    return chain(entries, condaforge.prefix(downloads, python, "C:/Python", f"{INPUT}/Python"))
+def _files(downloads: DownloadCache, python: list[Package], sources: list[Entry]) -> Iterable[Entry]:
+    return chain(sources, condaforge.prefix(downloads, python, "C:/Python", f"{INPUT}/Python"))

@@ -1,7 +1,5 @@
 """Places the pieces of a Linux toolkit by a row of catalogue/layouts.toml."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterable, Iterator

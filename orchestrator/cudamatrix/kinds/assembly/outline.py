@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -24,30 +24,13 @@ _AT_A_TIME = 6
 
 
 def placed(downloads: DownloadCache, parts: Sequence[Part], placing: Placing) -> Iterator[Entry]:
-    """Downloads and lists at once. The archives stay unpacked only while the entries are being read."""
+    """Downloads and lists at once, and unpacks when the entries are read."""
     with ThreadPoolExecutor(_AT_A_TIME) as threads:
-        gathered = list(threads.map(partial(_gather, downloads), parts))
-
-    def entries() -> Iterator[Entry]:
-        with downloads.scratch() as scratch:
-            by_component = {}
-            for part, (archives, placeholders) in zip(parts, gathered, strict=True):
-                real = pieces.unpacked(archives, scratch / part.component)
-                by_component[part.component] = _kept(part, {**placeholders, **real})
-            yield from placing.entries(pieces.joined(by_component))
-
-    return entries()
+        fetched = list(threads.map(partial(_download, downloads), parts))
+    return pieces.entries(downloads, fetched, placing)
 
 
-def _kept(part: Part, named: Mapping[str, Entry]) -> dict[str, Entry]:
-    row = tables.components()[part.component]
-    if row.default and row.is_large and not part.is_lacking:  # its own volume always lies on top
-        return {name: piece for name, piece in named.items() if name.startswith("pkgconfig/")}
-    return part.kept(named)
-
-
-def _gather(downloads: DownloadCache, part: Part) -> tuple[list[Path], dict[str, Entry]]:
-    """The archives to unpack, and the pieces that stand for the others."""
+def _download(downloads: DownloadCache, part: Part) -> pieces.Download:
     row = tables.components()[part.component]
     arch = "aarch64" if part.wheel_tag == "aarch64" else "x86_64"
     archives: list[Path] = []
@@ -71,7 +54,9 @@ def _gather(downloads: DownloadCache, part: Part) -> tuple[list[Path], dict[str,
     if is_lacking:
         names = catalogued_names(row, windows=part.wheel_tag.startswith("win"))
         named = [*(placeholder(name, row.name, arch) for name in names), *named]
-    return archives, {piece.name: piece for piece in named}
+    is_covered = row.default and row.is_large and not part.is_lacking  # its own volume always lies on top
+    keeps = (lambda name: name.startswith("pkgconfig/")) if is_covered else part.installs
+    return pieces.Download(row.name, archives, {piece.name: piece for piece in named}, keeps)
 
 
 def _of_package(contents: Sequence[condaforge.Member], component: str, arch: str) -> Iterator[Entry]:

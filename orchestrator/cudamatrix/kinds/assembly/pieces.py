@@ -6,10 +6,10 @@ A piece is a file or link, named as in a flat toolkit: under bin/, include/, lib
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from cudamatrix import tarball
 from cudamatrix.fetch import condaforge, wheels
@@ -41,7 +41,7 @@ class Part:
     packages: Sequence[condaforge.Package]
     wheels: Sequence[str]  # as project==version
     wheel_tag: str
-    lacking: Sequence[str] = ()  # further packages of it, which the channel does not have
+    lacking: Sequence[str] = ()  # other packages of it, which the channel does not have
     for_running: bool = False  # only its shared libraries are installed
 
     @property
@@ -52,33 +52,41 @@ class Part:
     def is_lacking(self) -> bool:
         return bool(self.lacking) or not self.is_published
 
-    def kept(self, named: Mapping[str, Entry]) -> dict[str, Entry]:
-        if not self.for_running:
-            return dict(named)
-        return {name: piece for name, piece in named.items() if ".so." in name or name.endswith(".dll")}
+    def installs(self, name: str) -> bool:
+        return not self.for_running or ".so." in name or name.endswith(".dll")
+
+
+class Download(NamedTuple):
+    component: str
+    archives: Sequence[Path]
+    placeholders: Mapping[str, Entry]  # for the archives that were left out
+    keeps: Callable[[str], bool]  # by a piece's name
 
 
 def placed(downloads: DownloadCache, parts: Sequence[Part], placing: Placing) -> Iterator[Entry]:
-    """Downloads at once. The archives stay unpacked only while the entries are being read."""
-    archives = {}
+    """Downloads at once, and unpacks when the entries are read."""
+    fetched = []
     for part in parts:
-        archives[part.component] = [
-            *(condaforge.download(downloads, package) for package in part.packages),
-            *(wheels.fetch(downloads, pin, part.wheel_tag) for pin in part.wheels),
-        ]
-
-    def entries() -> Iterator[Entry]:
-        with downloads.scratch() as scratch:
-            by_component = {}
-            for part in parts:
-                named = unpacked(archives[part.component], scratch / part.component)
-                by_component[part.component] = part.kept(named)
-            yield from placing.entries(joined(by_component))
-
-    return entries()
+        archives = [condaforge.download(downloads, package) for package in part.packages]
+        archives += [wheels.fetch(downloads, pin, part.wheel_tag) for pin in part.wheels]
+        fetched.append(Download(part.component, archives, {}, part.installs))
+    return entries(downloads, fetched, placing)
 
 
-def unpacked(archives: Sequence[Path], scratch: Path) -> dict[str, Entry]:
+def entries(downloads: DownloadCache, fetched: Sequence[Download], placing: Placing) -> Iterator[Entry]:
+    """The archives stay unpacked only while these are being read."""
+    with downloads.scratch() as scratch:
+        by_component = {}
+        for component, archives, placeholders, keeps in fetched:
+            named = {**placeholders, **_unpacked(archives, scratch / component)}
+            by_component[component] = {name: piece for name, piece in named.items() if keeps(name)}
+        # Where both come from cudart's one wheel, the shared library is the runtime's.
+        for name in by_component.get("runtime", ()):
+            by_component.get("cudart", {}).pop(name, None)
+        yield from placing.entries(chained(by_component))
+
+
+def _unpacked(archives: Sequence[Path], scratch: Path) -> dict[str, Entry]:
     found: dict[str, Entry] = {}
     for archive in archives:
         directory = scratch / archive.name
@@ -118,13 +126,6 @@ def of_wheel(files: Iterable[Entry]) -> Iterator[Entry]:
         yield replace(entry, name=name)
         if versioned := re.fullmatch(r"(.+\.so)\.[\d.]+", name):  # a wheel cannot hold this link
             yield Entry(versioned[1], link=name.rpartition("/")[2])
-
-
-def joined(by_component: dict[str, dict[str, Entry]]) -> ByComponent:
-    # Where both come from cudart's one wheel, the shared library is the runtime's.
-    for name in by_component.get("runtime", ()):
-        by_component.get("cudart", {}).pop(name, None)
-    return chained(by_component)
 
 
 def chained(by_component: ByComponent) -> ByComponent:

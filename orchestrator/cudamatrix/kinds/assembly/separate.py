@@ -18,8 +18,6 @@ if TYPE_CHECKING:
     from cudamatrix.fetch.cache import DownloadCache
     from cudamatrix.kinds.request import Request
 
-_INCLUDE = "/usr/include"
-
 
 def part(request: Request, row: Component) -> pieces.Part:
     wheels = components.wheels(row, request.release, request.platform)
@@ -32,14 +30,13 @@ def part(request: Request, row: Component) -> pieces.Part:
 
 
 def layers(request: Request, rows: Iterable[Component]) -> tuple[Layer, ...]:
-    """Installs the separate ones among `rows` in the system's directories, as NVIDIA's debs and rpms do."""
+    """Installs them in the system's directories, as NVIDIA's debs and rpms do."""
     lib = request.platform.library_directory
     steps = []
     for row in rows:
-        if row.separate:
-            placed = partial(files, request.downloads, [part(request, row)], _INCLUDE, lib)
-            steps.append(Step(f"install {row.name}", files=placed, size=components.size([row])))
-    return tuple(Layer(step) for step in steps)
+        placed = partial(files, request.downloads, [part(request, row)], "/usr/include", lib)
+        steps.append(Step(f"install {row.name}", files=placed, size=components.size([row])))
+    return tuple(map(Layer, steps))
 
 
 def files(downloads: DownloadCache, parts: Sequence[pieces.Part], include: str, lib: str) -> Iterator[Entry]:

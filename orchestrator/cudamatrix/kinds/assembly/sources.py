@@ -21,9 +21,6 @@ class Sources:
     packages: Sequence[str] = ()  # of conda-forge
     wheels: Sequence[str] = ()  # as project==version
 
-    def __bool__(self) -> bool:
-        return bool(self.packages or self.wheels)
-
 
 def obstacle(platform: Platform, series: str) -> str | None:
     """Why a Linux tree of this series cannot be assembled."""

@@ -4,24 +4,17 @@ A component's volume does not say where it is mounted, so all installs of a rele
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 
 from cudamatrix.catalogue import tables
 from cudamatrix.kinds.assembly import outline, pieces
 from cudamatrix.kinds.assembly.pieces import Part, Placing
 from cudamatrix.kinds.request import Request
-from cudamatrix.recipe import Step, VolumeSpec
+from cudamatrix.recipe import Install, Step, VolumeSpec
 
 COMPONENT = "/cudamatrix/component"  # stands for the toolkit's root, while a component's volume is filled
 _OUTLINE_SIZE = 50 * 10**6
-
-
-@dataclass(frozen=True)
-class Assembly:
-    volumes: tuple[VolumeSpec, ...]
-    components: tuple[str, ...]
-    on_request: tuple[str, ...]
 
 
 def assemble(
@@ -30,11 +23,14 @@ def assemble(
     placing: Placing,
     directories: tuple[str, ...],
     home_of: Callable[[str], tuple[str, Placing]],
-) -> Assembly:
-    """`home_of` gives the one of `directories` that a component is in, and its layout under COMPONENT."""
+) -> Install:
+    """An install whose root is the first of `directories`.
+
+    `home_of` gives the one of them that a component is in, and its layout under COMPONENT.
+    """
     rows = tables.components()
     # cuDNN and NCCL are no part of a toolkit that was not asked for them.
-    outlined = [part for part in parts if part.component not in request.apart]
+    outlined = [part for part in parts if rows[part.component] not in request.separate]
     step = Step(
         f"assemble {request.toolkit.kind}-{request.release}",
         files=partial(outline.placed, request.downloads, outlined, placing),
@@ -54,4 +50,5 @@ def assemble(
             files = partial(pieces.placed, request.downloads, [part], layout)
             step = Step(f"fetch {row.name} of CUDA {request.release}", files, size=row.megabytes * 10**6)
             volumes.append(VolumeSpec(step, (COMPONENT,), laid_over=directory))
-    return Assembly(tuple(volumes), tuple(present), tuple(on_request))
+    install = request.empty_install(directories[0])
+    return replace(install, volumes=tuple(volumes), components=tuple(present), on_request=tuple(on_request))
