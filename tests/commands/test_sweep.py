@@ -2,7 +2,7 @@ import pytest
 
 from commands.machine import PASS, Machine, fail
 from cudamatrix.commands.answers import sweep_json, sweep_text
-from cudamatrix.commands.sweep import check_request, sweep
+from cudamatrix.commands.sweep import check_request, published_releases, sweep
 from cudamatrix.model.errors import InputError
 
 AXES = {"hints": ["path", "none"], "platform": ["debian-13", "windows-wine"], "axes": {"link": ["z", "a"]}}
@@ -11,7 +11,10 @@ RELEASES = {"python": ["3.9", "3.10", "3.11"], "torch": ["2.5.1", "2.6.0", "2.7.
 
 @pytest.fixture(autouse=True)
 def published(monkeypatch):
-    monkeypatch.setattr("cudamatrix.commands.sweep.published_releases", lambda _, axis, job: RELEASES[axis])
+    def releases(downloads, axis, job):
+        return RELEASES.get(axis) or published_releases(downloads, axis, job)
+
+    monkeypatch.setattr("cudamatrix.commands.sweep.published_releases", releases)
 
 
 def swept(axis, within=None, behave=lambda job, env: PASS):

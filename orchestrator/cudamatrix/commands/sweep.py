@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+from cudamatrix import axes
 from cudamatrix.catalogue import tables
-from cudamatrix.fetch import condaforge, pypi
 from cudamatrix.fetch.cache import DownloadCache
 from cudamatrix.model.axes import ABSENT, axis_named
 from cudamatrix.model.errors import InputError
@@ -16,13 +16,11 @@ from cudamatrix.model.matrix import Matrix
 from cudamatrix.patterns import matches
 from cudamatrix.plan.axes import check_axis, product_of
 from cudamatrix.plan.jobs import job_of
-from cudamatrix.provision import cmake
 from cudamatrix.trials import variants
 from cudamatrix.trials.runner import Trials
 
 _TORCHES_UNASKED = 3
 _GB_A_TORCH = 7
-_OLDEST_PYTHON, _NEWEST_KNOWN_PYTHON = 9, 14
 
 
 @dataclass(frozen=True)
@@ -90,10 +88,8 @@ def _jobs(trials: Trials, job: Job, axis: str) -> dict[str, Job]:
             advice = "Sweep a cell whose toolkit is KIND-VERSION."
             raise InputError(f"{job.toolkit.name} has one version only", advice)
         return {str(each.toolkit.release): each for each in variants.releases(job)}
-    if axis == "compiler" or axis_named(axis).versioned:
-        values = (
-            _compilers(job) if axis == "compiler" else published_releases(trials.context.downloads, axis, job)
-        )
+    if axis in axes.registry() and axes.registry()[axis].releases:
+        values = published_releases(trials.context.downloads, axis, job)
         jobs = {value: variants.with_value(job, axis, value) for value in values}
         return {value: each for value, each in jobs.items() if variants.can_exist(each)}
     return _listed(trials, job, axis)
@@ -115,27 +111,6 @@ def _listed(trials: Trials, job: Job, axis: str) -> dict[str, Job]:
     return jobs
 
 
-def _compilers(job: Job) -> list[str]:
-    platform = tables.platform_of(job.cell.platform)
-    return [*(f"gcc-{each}" for each in platform.compilers), *(f"clang-{each}" for each in platform.clangs)]
-
-
 def published_releases(downloads: DownloadCache, axis: str, job: Job) -> Sequence[str]:
-    """Of cmake, python or torch, oldest first."""
-    platform = tables.platform_of(job.cell.platform)
-    if axis == "cmake":
-        return cmake.published(downloads, platform.arch)
-    if axis == "python":
-        return _pythons(downloads)
-    wheels = pypi.matching_wheels("torch", SpecifierSet(), job.python or platform.python, platform.arch)
-    versions = sorted(wheel.version for wheel in wheels)
-    newest_patches = {version.release[:2]: version.public for version in versions}
-    return list(newest_patches.values())
-
-
-def _pythons(downloads: DownloadCache) -> list[str]:
-    """conda-forge is asked only about those that are newer than this code."""
-    newest = _NEWEST_KNOWN_PYTHON
-    while condaforge.look_up(downloads, {"python": f"3.{newest + 1}.0"}, "", "linux-64", required=()):
-        newest += 1
-    return [f"3.{minor}" for minor in range(_OLDEST_PYTHON, newest + 1)]
+    platform, releases = tables.platform_of(job.cell.platform), axes.registry()[axis].releases
+    return releases(downloads, platform, job.python or platform.python) if releases else ()

@@ -5,12 +5,12 @@ from functools import cache
 from pathlib import Path
 from uuid import uuid4
 
-from cudamatrix import kinds
+from cudamatrix import axes, kinds
 from cudamatrix.catalogue import tables
 from cudamatrix.code import code_digest
 from cudamatrix.digest import digest
 from cudamatrix.fetch import pypi
-from cudamatrix.model.axes import TABLE
+from cudamatrix.model.axes import all_axes
 from cudamatrix.model.errors import ImpossibleCellError, InfrastructureError
 from cudamatrix.model.job import Job
 from cudamatrix.model.matrix import Matrix, PublishedWheel
@@ -24,7 +24,7 @@ from cudamatrix.source.prebuilt import Prebuilt
 from cudamatrix.source.snapshot import Snapshot, snapshot
 
 # A cell has one value of each axis, and its source has a key of its own. Every other key of a build counts.
-_NOT_IN_KEY = {*TABLE, "axes", "source", "files", "from_"}
+_NOT_IN_KEY = {*all_axes(), "axes", "source", "files", "from_"}
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,9 @@ class ResolvedCell:
 
 @cache
 def running_code() -> tuple[str, ...]:
-    """These import all that runs, observes or explains a cell. No import leads to a kind."""
-    return "cudamatrix.runner.cells", *(type(kind).__module__ for kind in kinds.registry().values())
+    """These import all that runs, observes or explains a cell. No import leads to a kind or an axis."""
+    kind_modules = [type(kind).__module__ for kind in kinds.registry().values()]
+    return "cudamatrix.runner.cells", *kind_modules, *axes.modules()
 
 
 class Resolver:
