@@ -1,5 +1,5 @@
 # What `cudamatrix ci --profile nightly --fidelity vendor` writes, called by nightly.yml and installing
-# this commit. tests/scaffold/test_workflow.py keeps its jobs equal to the template's.
+# this commit. tests/ci/test_workflow.py keeps its jobs equal to the template's.
 name: cudamatrix
 
 on:

@@ -40,9 +40,9 @@ def ci(
     ] = False,
 ) -> None:
     """Write a nightly GitHub or GitLab pipeline for the project here."""
+    from cudamatrix.ci import origin, workflow
     from cudamatrix.plan.cells import plan
     from cudamatrix.plan.load import load
-    from cudamatrix.scaffold import origin, workflow
 
     if socket and system is System.github:
         raise InputError("--socket is for GitLab", "Add --system gitlab, or leave it out.")
@@ -78,7 +78,7 @@ def _words(**selectors: list[str] | None) -> list[str]:
 
 
 def _explain_pipeline(path: Path) -> None:
-    from cudamatrix.scaffold.workflow import INCLUDED_PIPELINE, PIPELINE
+    from cudamatrix.ci.workflow import INCLUDED_PIPELINE, PIPELINE
 
     print(f"Wrote {path}.")
     if path.name != PIPELINE.name:

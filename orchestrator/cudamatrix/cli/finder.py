@@ -23,7 +23,7 @@ def finder(
     ] = None,
 ) -> None:
     """Write a file that finds CUDA in every kind of install, for the project's build to use."""
-    from cudamatrix.scaffold.finder import usage, write_finder
+    from cudamatrix.finder import usage, write_finder
 
     target = write_finder(system.value, out)
     print(f"Wrote {target}.\n\n{usage(system.value, target)}")

@@ -17,7 +17,7 @@ def init(
     ] = False,
 ) -> None:
     """Write a first matrix.toml for the project here."""
-    from cudamatrix.scaffold.init import first_cell_command, write_demo, write_matrix
+    from cudamatrix.init.write import first_cell_command, write_demo, write_matrix
 
     if demo:
         write_demo(Path.cwd())

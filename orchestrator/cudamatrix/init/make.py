@@ -4,10 +4,10 @@ import re
 import shlex
 from pathlib import Path
 
-from cudamatrix.scaffold import switches
-from cudamatrix.scaffold.draft import Draft
-from cudamatrix.scaffold.libraries import add_dependency
-from cudamatrix.scaffold.tree import Tree, read
+from cudamatrix.init import switches
+from cudamatrix.init.draft import Draft
+from cudamatrix.init.libraries import add_dependency
+from cudamatrix.init.tree import Tree, read
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _ASSIGNMENT = re.compile(r"^[ \t]*(\w+)[ \t]*[?:]?=[ \t]*(.*?)[ \t]*$", re.M)

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from cudamatrix.catalogue import tables
-from cudamatrix.scaffold.draft import Draft
-from cudamatrix.scaffold.tree import Tree, read, read_toml
+from cudamatrix.init.draft import Draft
+from cudamatrix.init.tree import Tree, read, read_toml
 
 _SOURCE = re.compile(r".+\.(c|cc|cpp|cxx|cu|h|hh|hpp|hxx|cuh|inl|pyx|pxd|pxi)(\.in)?")
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)|^[ \t]*#if 0\b.*?(?:^[ \t]*#e|\Z)", re.S | re.M)

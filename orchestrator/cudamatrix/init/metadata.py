@@ -10,9 +10,9 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
+from cudamatrix.init.setup_script import SetupScript
+from cudamatrix.init.tree import Tree, lookup, read, read_toml
 from cudamatrix.model.errors import InputError
-from cudamatrix.scaffold.setup_script import SetupScript
-from cudamatrix.scaffold.tree import Tree, lookup, read, read_toml
 
 _CUDA_MAJOR = re.compile(r"-cu(?:da)?(1\d)[\dx]?\b|cuda-toolkit(?:\[.*\])? ?[=~]= ?(1\d)|CUDA :: (1\d)")
 

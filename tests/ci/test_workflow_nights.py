@@ -5,9 +5,9 @@ from xml.etree import ElementTree
 
 import pytest
 
+from ci.services import GitHub, run_pipeline, write_program
 from cudamatrix.results import store
 from report.runs import cell, command, found_in, run_of
-from scaffold.services import GitHub, run_pipeline, write_program
 
 pytestmark = pytest.mark.integration
 MATRIX = '[matrix]\ntoolkit = ["runfile-12.8"]\n[build.mylib]\nrun = ["true"]\n'

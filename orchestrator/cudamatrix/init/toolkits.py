@@ -6,9 +6,9 @@ from pathlib import Path
 import tomli
 from packaging.specifiers import SpecifierSet
 
-from cudamatrix.scaffold import switches
-from cudamatrix.scaffold.draft import Draft
-from cudamatrix.scaffold.libraries import providers
+from cudamatrix.init import switches
+from cudamatrix.init.draft import Draft
+from cudamatrix.init.libraries import providers
 from cudamatrix.versions import numbers
 
 # In order of preference. Debian's 11.8 is the only CUDA 11 that can be installed without NVIDIA's servers.

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from cudamatrix.scaffold.switches import OFF
-from cudamatrix.scaffold.tree import read
+from cudamatrix.init.switches import OFF
+from cudamatrix.init.tree import read
 
 _TOKEN = re.compile(
     r'#\[(=*)\[.*?(?:\]\1\]|\Z)|#[^\n]*|\[(=*)\[.*?(?:\]\2\]|\Z)|"(?:\\.|[^"\\])*"?|[()]|[^\s()"#]+', re.S

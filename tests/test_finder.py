@@ -8,8 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from cudamatrix.finder import FINDERS, usage, write_finder
 from cudamatrix.model.errors import InputError
-from cudamatrix.scaffold.finder import FINDERS, usage, write_finder
 from cudamatrix.shipped import SHIPPED
 
 HEADERS = ["cuda_runtime.h", "crt/host_config.h", "nv/target"]

@@ -9,12 +9,12 @@ import pytest
 import yaml
 
 from cudamatrix.catalogue.tables import platforms
+from cudamatrix.ci.workflow import INCLUDED_PIPELINE, PIPELINE, WORKFLOW, Nightly, write_workflow
 from cudamatrix.fetch import condaforge
 from cudamatrix.fetch.cache import DownloadCache
 from cudamatrix.model.cell import Cell
 from cudamatrix.model.errors import InputError
 from cudamatrix.model.progress import Progress
-from cudamatrix.scaffold.workflow import INCLUDED_PIPELINE, PIPELINE, WORKFLOW, Nightly, write_workflow
 from report.runs import command
 
 REPOSITORY = Path(__file__).parents[2]

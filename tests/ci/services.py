@@ -11,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from cudamatrix.scaffold.workflow import PIPELINE, WORKFLOW
+from cudamatrix.ci.workflow import PIPELINE, WORKFLOW
 
 # Stands in for GitHub's client. Each earlier run is a directory with its artifacts.
 GH = """#!/bin/sh

@@ -8,12 +8,12 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 
 from cudamatrix.catalogue import tables
+from cudamatrix.init import switches
+from cudamatrix.init.cmake_language import Command, Reader
+from cudamatrix.init.draft import Draft
+from cudamatrix.init.libraries import add_dependency
+from cudamatrix.init.tree import Tree
 from cudamatrix.model.errors import InputError
-from cudamatrix.scaffold import switches
-from cudamatrix.scaffold.cmake_language import Command, Reader
-from cudamatrix.scaffold.draft import Draft
-from cudamatrix.scaffold.libraries import add_dependency
-from cudamatrix.scaffold.tree import Tree
 from cudamatrix.versions import numbers
 
 _OLDEST = ">=3.23"  # the last before FindCUDAToolkit changed; `sweep` goes further back

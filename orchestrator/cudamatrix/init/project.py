@@ -5,15 +5,15 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from cudamatrix.init import libraries
+from cudamatrix.init.cargo import draft_cargo
+from cudamatrix.init.cmake import draft_cmake
+from cudamatrix.init.draft import Draft
+from cudamatrix.init.make import MAKEFILES, draft_autoconf, draft_make, draft_meson
+from cudamatrix.init.python import draft_python
+from cudamatrix.init.toolkits import choose_hints, choose_toolkits
+from cudamatrix.init.tree import Tree, read, read_toml
 from cudamatrix.model.errors import InputError
-from cudamatrix.scaffold import libraries
-from cudamatrix.scaffold.cargo import draft_cargo
-from cudamatrix.scaffold.cmake import draft_cmake
-from cudamatrix.scaffold.draft import Draft
-from cudamatrix.scaffold.make import MAKEFILES, draft_autoconf, draft_make, draft_meson
-from cudamatrix.scaffold.python import draft_python
-from cudamatrix.scaffold.toolkits import choose_hints, choose_toolkits
-from cudamatrix.scaffold.tree import Tree, read, read_toml
 from cudamatrix.text import listed
 
 # In order of preference, for a directory that has several.

@@ -1,8 +1,8 @@
 import pytest
 
+from cudamatrix.init.write import write_matrix
 from cudamatrix.plan.cells import plan
 from cudamatrix.plan.load import load
-from cudamatrix.scaffold.init import write_matrix
 from source.sources import write
 
 TORCH = "import os, torch\nfrom torch.utils.cpp_extension import CUDAExtension, CppExtension\n"

@@ -4,8 +4,8 @@ import pytest
 from packaging.requirements import Requirement
 
 from cudamatrix import __version__
+from cudamatrix.ci.origin import as_given, of_record
 from cudamatrix.model.errors import InputError
-from cudamatrix.scaffold.origin import as_given, of_record
 
 VCS = {"vcs_info": {"vcs": "git", "commit_id": "abc123", "requested_revision": "main"}}
 

@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
-from cudamatrix.scaffold.switches import ON
-from cudamatrix.scaffold.tree import read
+from cudamatrix.init.switches import ON
+from cudamatrix.init.tree import read
 
 _ACCEPTED_UNLESS = {ast.Lt: ">=", ast.GtE: "<"}
 _PROSE_KEYWORDS = ("description", "long_description", "keywords", "help")

@@ -5,15 +5,15 @@ import shlex
 from pathlib import Path
 
 from cudamatrix.catalogue import tables
-from cudamatrix.scaffold import switches
-from cudamatrix.scaffold.cargo import study_cargo
-from cudamatrix.scaffold.cmake import study_cmake
-from cudamatrix.scaffold.draft import Draft
-from cudamatrix.scaffold.import_check import add_import_check
-from cudamatrix.scaffold.libraries import providers
-from cudamatrix.scaffold.make import study_meson
-from cudamatrix.scaffold.metadata import Metadata
-from cudamatrix.scaffold.tree import Tree, read
+from cudamatrix.init import switches
+from cudamatrix.init.cargo import study_cargo
+from cudamatrix.init.cmake import study_cmake
+from cudamatrix.init.draft import Draft
+from cudamatrix.init.import_check import add_import_check
+from cudamatrix.init.libraries import providers
+from cudamatrix.init.make import study_meson
+from cudamatrix.init.metadata import Metadata
+from cudamatrix.init.tree import Tree, read
 from cudamatrix.text import listed
 
 _SYSTEMS = {

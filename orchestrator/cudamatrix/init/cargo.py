@@ -7,11 +7,11 @@ from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
-from cudamatrix.scaffold import switches
-from cudamatrix.scaffold.cmake import oldest_and_newest
-from cudamatrix.scaffold.draft import Draft
-from cudamatrix.scaffold.libraries import providers
-from cudamatrix.scaffold.tree import Tree, lookup, read, read_toml
+from cudamatrix.init import switches
+from cudamatrix.init.cmake import oldest_and_newest
+from cudamatrix.init.draft import Draft
+from cudamatrix.init.libraries import providers
+from cudamatrix.init.tree import Tree, lookup, read, read_toml
 
 _KERNEL_BUILDERS = {"bindgen_cuda", "cudaforge"}  # they run nvcc, for the GPU that nvidia-smi reports
 

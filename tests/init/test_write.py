@@ -4,9 +4,9 @@ import sys
 import pytest
 
 from cudamatrix.catalogue.tables import cmake_versions
+from cudamatrix.init.write import write_demo, write_matrix
 from cudamatrix.model.errors import InputError
 from cudamatrix.plan.load import load
-from cudamatrix.scaffold.init import write_demo, write_matrix
 from source.sources import write
 
 NEWEST = cmake_versions()[-1]

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from cudamatrix.scaffold.draft import Draft
-from cudamatrix.scaffold.metadata import Metadata
-from cudamatrix.scaffold.tree import Tree, read
+from cudamatrix.init.draft import Draft
+from cudamatrix.init.metadata import Metadata
+from cudamatrix.init.tree import Tree, read
 from cudamatrix.text import listed
 
 # These bring CUDA libraries or a PyTorch of their own, or compile CUDA when they are installed.

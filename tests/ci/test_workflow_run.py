@@ -2,9 +2,9 @@
 
 import pytest
 
+from ci.services import GitHub, run_pipeline
 from cudamatrix.results import store
 from report.runs import command
-from scaffold.services import GitHub, run_pipeline
 
 pytestmark = pytest.mark.slow
 MATRIX = """

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import jinja2
 
+from cudamatrix.init.draft import Draft
+from cudamatrix.init.project import draft_matrix
+from cudamatrix.init.switches import ARCHITECTURE
 from cudamatrix.model.errors import InputError
-from cudamatrix.scaffold.draft import Draft
-from cudamatrix.scaffold.project import draft_matrix
-from cudamatrix.scaffold.switches import ARCHITECTURE
 from cudamatrix.shipped import SHIPPED
 from cudamatrix.text import listed, one_line
 

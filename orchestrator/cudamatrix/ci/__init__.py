@@ -1,0 +1,1 @@
+"""`cudamatrix ci`: writes a nightly pipeline for GitHub or GitLab."""
