@@ -96,7 +96,7 @@ def test_components_are_those_that_the_project_names(tmp_path):
 @pytest.mark.parametrize(
     ("files", "said"),
     [
-        ({"README.md": ""}, "CMakeLists.txt or Makefile"),
+        ({"README.md": ""}, "CMakeLists.txt, .* or Makefile that builds something"),
         ({"pyproject.toml": "[project"}, "pyproject.toml is not valid"),
         ({"pyproject.toml": "build-system = 1"}, "pyproject.toml is not valid"),
         (pyproject("setuptools.build_meta", "a; rm x"), "requirement"),

@@ -17,7 +17,7 @@ def init(
     ] = False,
 ) -> None:
     """Write a first matrix.toml for the project here."""
-    from cudamatrix.init.write import first_cell_command, write_demo, write_matrix
+    from cudamatrix.init.write import write_demo, write_matrix
 
     if demo:
         write_demo(Path.cwd())
@@ -30,4 +30,4 @@ def init(
     for decision in draft.decisions:
         print(f"To decide: {decision}")
     print("`cudamatrix list` shows its cells, and `cudamatrix run` runs them. Start with one:")
-    print(f"  {first_cell_command(draft)}")
+    print(f"  {draft.first_cell_command}")

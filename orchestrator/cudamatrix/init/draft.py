@@ -1,9 +1,12 @@
 """What has been learnt about a project, which the template turns into its matrix."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
 from packaging.specifiers import SpecifierSet
+
+from cudamatrix.init.tree import Tree, read_code
 
 
 @dataclass
@@ -42,6 +45,17 @@ class Draft:
 
     comments: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # by key
     decisions: list[str] = field(default_factory=list)  # what the files do not tell, and the user must
+
+    @property
+    def first_cell_command(self) -> str:
+        """Runs the one cell that is likeliest to pass."""
+        command = f"cudamatrix run --toolkit {self.toolkits[0]} --hints {self.hints[0]}"
+        return f"{command} --cmake {self.cmakes[-1]}" if len(self.cmakes) > 1 else command
+
+    def add_code(self, tree: Tree, *globs: str) -> None:
+        """Takes the project's own build files with these names as evidence."""
+        self.code += "\n".join(read_code(path) for path in tree.named(*globs) if not tree.is_vendored(path))
+        self.runs_nvcc |= bool(tree.kernels and re.search(r"nvcc|\.cu\b", self.code, re.I))
 
     def explain(self, key: str, reason: str) -> None:
         if reason not in self.comments[key]:

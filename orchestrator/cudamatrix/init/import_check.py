@@ -47,16 +47,14 @@ def add_import_check(tree: Tree, draft: Draft, metadata: Metadata) -> None:
         )
         return
     draft.requires += map(str, needed)
-    if any(_PKG_RESOURCES.search(read(path)) for path in tree.files if path.name == "__init__.py"):
+    if any(_PKG_RESOURCES.search(read(path)) for path in tree.named("__init__.py")):
         draft.requires.append("setuptools<81")  # which still has it, and which such packages seldom declare
     draft.check_enabled = True
 
 
 def _defines_module(tree: Tree) -> bool:
     """An extension that only registers PyTorch operators cannot be imported. Its package loads it."""
-    sources = (
-        path for path in tree.files if path.suffix in (".cpp", ".cc", ".cu", ".h") and tree.is_main(path)
-    )
+    sources = filter(tree.is_main, tree.named("*.cpp", "*.cc", "*.cu", "*.h"))
     return any(re.search("PYBIND11_MODULE|PyInit_|PyModule_Create", read(path)) for path in sources)
 
 
@@ -81,7 +79,7 @@ def _package(tree: Tree, metadata: Metadata) -> str | None:
     for path in metadata.setting("tool.scikit-build.wheel.packages", []):
         if Path(path).name.isidentifier():
             return str(Path(path).name)
-    directories = {path.parent for path in tree.files if path.name == "__init__.py" and tree.is_main(path)}
+    directories = {path.parent for path in tree.named("__init__.py") if tree.is_main(path)}
     packages = []
     for directory in sorted(directories - {tree.root}):
         parts = list(directory.relative_to(tree.root).parts)

@@ -2,29 +2,15 @@
 
 import os
 import re
-from collections.abc import Callable
 from pathlib import Path
 
-from cudamatrix.init import libraries
-from cudamatrix.init.cargo import draft_cargo
-from cudamatrix.init.cmake import draft_cmake
+from cudamatrix.init import libraries, systems
 from cudamatrix.init.draft import Draft
-from cudamatrix.init.make import MAKEFILES, draft_autoconf, draft_make, draft_meson
-from cudamatrix.init.python import draft_python
 from cudamatrix.init.toolkits import choose_hints, choose_toolkits
-from cudamatrix.init.tree import Tree, read, read_toml
+from cudamatrix.init.tree import Tree, read
 from cudamatrix.model.errors import InputError
 from cudamatrix.text import listed
 
-# In order of preference, for a directory that has several.
-_BUILD_SYSTEMS: dict[tuple[str, ...], Callable[[Tree], Draft]] = {
-    ("pyproject.toml", "setup.py"): draft_python,
-    ("CMakeLists.txt",): draft_cmake,
-    ("meson.build",): draft_meson,
-    ("Cargo.toml",): draft_cargo,
-    ("configure.ac",): draft_autoconf,
-    MAKEFILES: draft_make,
-}
 _USES_CUDA = re.compile(
     r"nvcc|CUDAExtension|cudart|CUDA_?(HOME|PATH|ROOT)|CUDA::|-lcuda|package\(CUDA|'cuda'|^cuda$", re.I | re.M
 )
@@ -69,26 +55,19 @@ def draft_matrix(directory: Path) -> Draft:
 def _recognise(tree: Tree) -> Draft | None:
     """By the first build system that builds CUDA, or else by the first."""
     first = None
-    for names, drafter in _BUILD_SYSTEMS.items():
-        if not tree.has(*names) or (drafter is draft_python and not _is_python_project(tree)):
-            continue
+    for system in systems.found_in(tree):
         try:
-            draft = drafter(tree)
+            draft = system.draft(tree)
         except (AttributeError, TypeError) as error:
-            if not names[0].endswith(".toml") or not tree.has(names[0]):
+            manifest = tree.root / system.files[0]
+            if manifest.suffix != ".toml" or not manifest.is_file():
                 raise
             # One of its keys has a value of the wrong type.
-            raise InputError(f"{tree.root / names[0]} is not valid: {error}", "Fix it first.") from error
+            raise InputError(f"{manifest} is not valid: {error}", "Fix it first.") from error
         if _builds_cuda(draft):
             return draft
         first = first or draft
     return first
-
-
-def _is_python_project(tree: Tree) -> bool:
-    """Other projects have a pyproject.toml too, for their linters."""
-    tables = read_toml(tree.root / "pyproject.toml")
-    return "build-system" in tables or "project" in tables or tree.has("setup.py")
 
 
 def _builds_cuda(draft: Draft) -> bool:
@@ -102,8 +81,7 @@ def _choose_subproject(top: Tree, own: Draft | None) -> tuple[Tree, Draft]:
         return top, own
     if not subprojects:
         raise InputError(
-            f"{top.root} has no pyproject.toml that builds something, no setup.py, Cargo.toml, meson.build, "
-            "CMakeLists.txt or Makefile",
+            f"{top.root} has no {listed(systems.build_files(), 'or')} that builds something",
             "Run `cudamatrix init` in the project's directory, which a matrix elsewhere names as `workdir`. "
             "`cudamatrix init --demo` writes a matrix to copy.",
         )
@@ -123,23 +101,23 @@ def _choose_subproject(top: Tree, own: Draft | None) -> tuple[Tree, Draft]:
 
 
 def _subprojects(top: Tree, *, inside_project: bool) -> list[tuple[Tree, Draft]]:
-    build_files = {name for names in _BUILD_SYSTEMS for name in names}
     directories = []
-    for path in top.files:
+    for path in top.named(*systems.build_files()):
         depth = len(path.relative_to(top.root).parts) - 1
-        if path.name not in build_files or not 0 < depth <= _DEEPEST_SUBPROJECT:
+        if not 0 < depth <= _DEEPEST_SUBPROJECT:
             continue
         if top.is_main(path) or not inside_project:
             directories.append(path.parent)
     directories = sorted(dict.fromkeys(directories), key=lambda each: not top.is_main(each / "file"))
 
+    has_parts = any(system.builds_subdirectories for system in systems.found_in(top))
     subprojects: list[tuple[Tree, Draft]] = []
     for directory in directories[:_MOST_SUBPROJECTS]:
         if any(tree.root in directory.parents for tree, draft in subprojects if _builds_cuda(draft)):
             continue
-        if inside_project and top.has("CMakeLists.txt") and not _is_python_project(Tree(directory)):
-            continue  # a part of the project above
         tree = Tree(directory)
+        if has_parts and not any(system.is_standalone for system in systems.found_in(tree)):
+            continue
         if draft := _recognise(tree):
             subprojects.append((tree, draft))
     return subprojects
@@ -148,7 +126,7 @@ def _subprojects(top: Tree, *, inside_project: bool) -> list[tuple[Tree, Draft]]
 def _choose_source(top: Tree, tree: Tree, draft: Draft) -> None:
     """The source must hold everything that the project's build files reach with `..`."""
     levels = draft.source.count("..")
-    for name in ("setup.py", "pyproject.toml", "CMakeLists.txt", "Cargo.toml", *MAKEFILES):
+    for name in systems.build_files():
         text = re.sub(r"#.*", "", read(tree.root / name))
         for reference in re.finditer(r"((?:\.\./)+)\w[\w.-]*", text):
             is_there = reference[0] in draft.code and os.path.exists(tree.root / reference[0])

@@ -3,17 +3,17 @@
 import re
 from pathlib import Path
 
-import tomli
 from packaging.specifiers import SpecifierSet
 
 from cudamatrix.init import switches
 from cudamatrix.init.draft import Draft
 from cudamatrix.init.libraries import providers
+from cudamatrix.init.tree import read_toml
 from cudamatrix.versions import numbers
 
 # In order of preference. Debian's 11.8 is the only CUDA 11 that can be installed without NVIDIA's servers.
 _SERIES = ("12.8", "12.9", "12.6", "12.4", "12.2", "12.1", "13.0", "13.1", "13.2", "11.8")
-_FIRST_MATRIX = tomli.loads(Path(__file__).with_name("toolkits.toml").read_text("utf-8"))
+_FIRST_MATRIX = read_toml(Path(__file__).with_name("toolkits.toml"))
 _ARCHITECTURE = re.compile(r"(?:compute|sm)_(\d{2,3})")
 _ARCHITECTURE_LIST = re.compile(r"CUDA_ARCHITECTURES ((?:\d+(?:-real|-virtual)?[ ;]?)+)")
 _HOME = re.compile(r"\bCUDA_?(?:HOME|PATH|ROOT)\b")
@@ -34,14 +34,10 @@ def choose_toolkits(draft: Draft, *, is_slow: bool) -> None:
 def choose_hints(draft: Draft, *, is_slow: bool) -> None:
     draft.hints = ["path", "none"] if is_slow else ["path", "cuda-home", "none"]
     if draft.torch is None:  # PyTorch works out its own CUDA_HOME
-        draft.home_variables = sorted(set(_HOME.findall(draft.code)) - set(_assigned_variables(draft)))
+        assigned = re.findall(r"^(\w+)[ \t]*:?=", draft.code, re.M)  # a Makefile's outrank the environment's
+        draft.home_variables = sorted(set(_HOME.findall(draft.code)).difference(assigned))
     if draft.home_variables:
         draft.hints[: 1 if is_slow else 0] = ["path-and-home"]
-
-
-def _assigned_variables(draft: Draft) -> list[str]:
-    """A Makefile's own value outranks the environment's."""
-    return re.findall(r"^(\w+)[ \t]*:?=", draft.code, re.M)
 
 
 def _accepted_series(draft: Draft) -> list[str]:

@@ -1,6 +1,8 @@
 """The files of a project, listed once and read as text."""
 
+import fnmatch
 import os
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -21,6 +23,11 @@ def read(path: Path) -> str:
         return ""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         return file.read(_LONGEST)
+
+
+def read_code(path: Path) -> str:
+    """Without the comments and messages of a Makefile, or of any language whose comments start with `#`."""
+    return re.sub(r"#.*|\becho\b.*|\$\((info|warning|error) .*", "", read(path)).replace("\\\n", " ")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -55,7 +62,11 @@ class Tree:
 
     @cached_property
     def kernels(self) -> list[Path]:
-        return [path for path in self.files if path.suffix == ".cu"]
+        return self.named("*.cu")
+
+    def named(self, *globs: str) -> list[Path]:
+        pattern = re.compile("|".join(map(fnmatch.translate, globs)))
+        return [path for path in self.files if pattern.match(path.name)]
 
     def has(self, *names: str) -> bool:
         return any((self.root / name).is_file() for name in names)

@@ -35,12 +35,6 @@ def write_demo(directory: Path) -> None:
     shutil.copyfile(SHIPPED / "matrix.toml", directory / "matrix.toml")
 
 
-def first_cell_command(draft: Draft) -> str:
-    """Runs the one cell that is likeliest to pass."""
-    command = f"cudamatrix run --toolkit {draft.toolkits[0]} --hints {draft.hints[0]}"
-    return f"{command} --cmake {draft.cmakes[-1]}" if len(draft.cmakes) > 1 else command
-
-
 def _refuse_to_overwrite(*targets: Path) -> None:
     taken = [str(target) for target in targets if os.path.lexists(target)]
     if taken:
@@ -59,12 +53,8 @@ def _render(draft: Draft) -> str:
     )
     environment.filters.update(toml=_toml, comment=_comment)
     name = "-".join(re.findall(r"[A-Za-z0-9_]+", draft.name)).lstrip("_-")[:40]
-    return environment.get_template("matrix.toml.j2").render(
-        draft=draft,
-        name=name or "project",
-        device=f"sm_{ARCHITECTURE}",
-        first_cell_command=first_cell_command(draft),
-    )
+    template = environment.get_template("matrix.toml.j2")
+    return template.render(draft=draft, name=name or "project", device=f"sm_{ARCHITECTURE}")
 
 
 def _toml(value: object) -> str:

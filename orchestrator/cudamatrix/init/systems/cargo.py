@@ -8,9 +8,10 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 
 from cudamatrix.init import switches
-from cudamatrix.init.cmake import oldest_and_newest
 from cudamatrix.init.draft import Draft
 from cudamatrix.init.libraries import providers
+from cudamatrix.init.systems import BuildSystem
+from cudamatrix.init.systems.cmake import oldest_and_newest
 from cudamatrix.init.tree import Tree, lookup, read, read_toml
 
 _KERNEL_BUILDERS = {"bindgen_cuda", "cudaforge"}  # they run nvcc, for the GPU that nvidia-smi reports
@@ -40,9 +41,7 @@ def study_cargo(tree: Tree, draft: Draft, manifest: Path) -> list[str]:
     is_workspace_only = "package" not in read_toml(manifest)
     features: list[str] = []
     crates = set(re.findall(r'^name = "(.+)"', read(manifest.with_name("Cargo.lock")), re.M))
-    for path in tree.files:
-        if path.name != "Cargo.toml" or not tree.is_main(path):
-            continue
+    for path in filter(tree.is_main, tree.named("Cargo.toml")):
         if "target" in path.relative_to(tree.root).parts:  # Cargo's own output
             continue
         table = read_toml(path)
@@ -68,3 +67,6 @@ def study_cargo(tree: Tree, draft: Draft, manifest: Path) -> list[str]:
             "The project asks for a nightly Rust, and Debian's is stable. Install it in `setup`."
         )
     return sorted(switches.cuda_switches(features), key=len)[:1]
+
+
+SYSTEM = BuildSystem(40, ("Cargo.toml",), draft_cargo)

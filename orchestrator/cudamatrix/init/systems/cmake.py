@@ -12,6 +12,7 @@ from cudamatrix.init import switches
 from cudamatrix.init.cmake_language import Command, Reader
 from cudamatrix.init.draft import Draft
 from cudamatrix.init.libraries import add_dependency
+from cudamatrix.init.systems import BuildSystem
 from cudamatrix.init.tree import Tree
 from cudamatrix.model.errors import InputError
 from cudamatrix.versions import numbers
@@ -235,3 +236,6 @@ def oldest_and_newest(accepted: SpecifierSet) -> list[str]:
     series = numbers(versions[0])[:2]
     oldest = [version for version in versions if numbers(version)[:2] == series][-1]
     return list(dict.fromkeys([oldest, versions[-1]]))
+
+
+SYSTEM = BuildSystem(20, ("CMakeLists.txt",), draft_cmake, builds_subdirectories=True)

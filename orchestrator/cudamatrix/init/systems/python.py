@@ -2,21 +2,23 @@
 
 import re
 import shlex
+from itertools import filterfalse
 from pathlib import Path
 
 from cudamatrix.catalogue import tables
 from cudamatrix.init import switches
-from cudamatrix.init.cargo import study_cargo
-from cudamatrix.init.cmake import study_cmake
 from cudamatrix.init.draft import Draft
 from cudamatrix.init.import_check import add_import_check
 from cudamatrix.init.libraries import providers
-from cudamatrix.init.make import study_meson
 from cudamatrix.init.metadata import Metadata
-from cudamatrix.init.tree import Tree, read
+from cudamatrix.init.systems import BuildSystem
+from cudamatrix.init.systems.cargo import study_cargo
+from cudamatrix.init.systems.cmake import study_cmake
+from cudamatrix.init.systems.meson import study_meson
+from cudamatrix.init.tree import Tree, read, read_toml
 from cudamatrix.text import listed
 
-_SYSTEMS = {
+_BACKENDS = {
     "setuptools": "setuptools",
     "scikit_build_core": "scikit-build-core",
     "mesonpy": "meson-python",
@@ -29,7 +31,7 @@ _CMAKE_OPTIONS = re.compile(r"(?!.*BUILD_ARGS)\w*CMAKE_\w*(ARGS|FLAGS|OPTIONS|OP
 
 def draft_python(tree: Tree) -> Draft:
     metadata = Metadata(tree)
-    draft = Draft(metadata.name, _SYSTEMS.get(metadata.backend, "Python"), builds_auxiliary=False)
+    draft = Draft(metadata.name, _BACKENDS.get(metadata.backend, "Python"), builds_auxiliary=False)
     draft.code = metadata.script.code()
     draft.runs_nvcc = bool(tree.kernels and re.search(r"nvcc|CUDAExtension|\.cu$", draft.code, re.I | re.M))
     draft.cuda_limits += metadata.script.cuda_limits() + metadata.cuda_limits()
@@ -100,9 +102,7 @@ def _set_switches(tree: Tree, draft: Draft, metadata: Metadata) -> None:
 
 def _example(tree: Tree, variable: str) -> str:
     """A list of architectures that the project's own text gives to a variable: some want 86, others 8.6."""
-    for path in tree.files:
-        if path.suffix not in (".md", ".rst", ".sh", ".py") or tree.is_vendored(path):
-            continue
+    for path in filterfalse(tree.is_vendored, tree.named("*.md", "*.rst", "*.sh", "*.py")):
         if example := re.search(rf"{variable}=[\"']?(\d[\d.;, ]*)", read(path)):
             return example[1]
     return ""
@@ -161,8 +161,7 @@ def _study_cmake(tree: Tree, draft: Draft, metadata: Metadata, options_variable:
 
 
 def _nearest(tree: Tree, name: str) -> Path:
-    own = (path for path in tree.files if path.name == name and tree.is_main(path))
-    return next(own, tree.root / name)
+    return next(filter(tree.is_main, tree.named(name)), tree.root / name)
 
 
 def _find_version(tree: Tree, draft: Draft, metadata: Metadata) -> None:
@@ -179,3 +178,12 @@ def _find_version(tree: Tree, draft: Draft, metadata: Metadata) -> None:
     if not any((directory / ".git").exists() for directory in (tree.root, *tree.root.parents)):
         reason = "There is no git repository to take the version from."
         draft.set_variable("SETUPTOOLS_SCM_PRETEND_VERSION", "0.0.0", reason)
+
+
+def _is_project(tree: Tree) -> bool:
+    """Other projects have a pyproject.toml too, for their linters."""
+    pyproject = read_toml(tree.root / "pyproject.toml")
+    return "build-system" in pyproject or "project" in pyproject or tree.has("setup.py")
+
+
+SYSTEM = BuildSystem(10, ("pyproject.toml", "setup.py"), draft_python, _is_project, is_standalone=True)
