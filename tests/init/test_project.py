@@ -216,3 +216,8 @@ def test_the_source_never_grows_to_the_home_directory(tmp_path, monkeypatch):
     (tmp_path / "lib").mkdir()
     draft = initialised(tmp_path / "sample", {"Makefile": "a:\n\tnvcc -L../lib k.cu", "k.cu": ""})
     assert draft.source == "."
+
+
+def test_a_command_after_a_message_counts(tmp_path):
+    draft = initialised(tmp_path, {"Makefile": "k:\n\techo -lcufft && \\\n\tnvcc k.cu", "k.cu": ""})
+    assert (draft.runs_nvcc, draft.components) == (True, [])

@@ -10,8 +10,13 @@ from cudamatrix.init.switches import OFF
 from cudamatrix.init.tree import read
 
 _TOKEN = re.compile(
-    r'#\[(=*)\[.*?(?:\]\1\]|\Z)|#[^\n]*|\[(=*)\[.*?(?:\]\2\]|\Z)|"(?:\\.|[^"\\])*"?|[()]|[^\s()"#]+', re.S
+    r"#\[(=*)\[.*?(?:\]\1\]|\Z)|#[^\n]*"  # comments, the only tokens with no named group
+    r"|\[(=*)\[(?P<bracketed>.*?)(?:\]\2\]|\Z)"
+    r'|"(?P<quoted>(?:\\.|[^"\\])*)"?'
+    r'|(?P<bare>[()]|(?:\\.|[^\s()"#])+)',
+    re.S,
 )
+_FALSE = re.compile("|".join([*OFF, "ignore", "(.*-)?notfound"]), re.I)
 _PLATFORM = {"UNIX": "ON", "LINUX": "ON", "CMAKE_SYSTEM_NAME": "Linux"} | dict.fromkeys(
     ("WIN32", "MSVC", "MINGW", "APPLE", "ANDROID", "IOS", "EMSCRIPTEN"), "OFF"
 )
@@ -90,13 +95,23 @@ class Reader:
                 self._values["PROJECT_NAME"] = arguments[0]
             elif name == "add_subdirectory":
                 for child in self._subdirectories(directory, arguments[0]):
-                    inside = places | {"CMAKE_CURRENT_SOURCE_DIR": child}
-                    yield from self._read(child / "CMakeLists.txt", inside, depth + 1)
+                    yield from self._read_subdirectory(child, places, depth + 1)
             # A project's own copy of a Find module names everything that it could ever find.
             elif name == "include" and not Path(arguments[0]).name.startswith("Find"):
                 modules = [each / f"{arguments[0]}.cmake" for each in self._module_directories]
                 for path in (directory / arguments[0], *modules):
                     yield from self._read(path, places, depth + 1)
+
+    def _read_subdirectory(
+        self, directory: Path, inherited: dict[str, Path], depth: int
+    ) -> Iterator[Command]:
+        """What it sets holds only inside it, unless that goes to the cache."""
+        places = inherited | {"CMAKE_CURRENT_SOURCE_DIR": directory}
+        commands = list(self._read(directory / "CMakeLists.txt", places, depth))
+        for command in commands:
+            if command.name == "set" and command.arguments and "CACHE" not in command.arguments:
+                self._values[command.arguments[0]] = None
+        yield from commands
 
     def _subdirectories(self, directory: Path, argument: str) -> list[Path]:
         """For a variable of unknown value: all that it was ever set to, and any directory named for CUDA."""
@@ -123,8 +138,8 @@ class Reader:
         elif setting and "FORCE" not in values:
             self._values.setdefault(setting[0], None if command.conditions else setting[1])
         elif command.name in ("set", "unset"):
-            value = setting[1] if setting else ";".join(values)
-            self._values[name] = None if command.conditions else value
+            value = ";".join(values[: values.index("CACHE")] if "CACHE" in values else values)
+            self._values[name] = value if values and not command.conditions else None
             self._candidates[name].append(value)
         elif command.name in ("list", "string") and values:
             self._values[values[0]] = None
@@ -134,9 +149,9 @@ class Reader:
     def _branch(self, name: str, arguments: list[str]) -> None:
         if name == "if":
             self._blocks.append(_Block(arguments, self._holds(arguments)))
-        elif name in ("function", "macro", "foreach"):
+        elif name in ("function", "macro", "foreach", "while"):
             self._blocks.append(_Block([], None))
-        elif name in ("endif", "endfunction", "endmacro", "endforeach") and self._blocks:
+        elif name in ("endif", "endfunction", "endmacro", "endforeach", "endwhile") and self._blocks:
             self._blocks.pop()
         elif name in ("elseif", "else") and self._blocks:
             block = self._blocks[-1]
@@ -146,7 +161,8 @@ class Reader:
             block.taken = _not(_any([block.settled, _not(holds)]))
 
     def _holds(self, condition: list[str]) -> bool | None:
-        if "(" in condition:
+        # CMake does not give AND the usual precedence: `1 OR 1 AND 0` is false.
+        if "(" in condition or ("AND" in condition and "OR" in condition):
             return None
         if "OR" in condition:
             return _any([self._holds(part) for part in _split(condition, "OR")])
@@ -161,7 +177,7 @@ class Reader:
                 return False  # only the user could have set it
             case [name]:
                 value = name if name in ("ON", "OFF", "0", "1") else self._values.get(name)
-                return None if value is None or "$" in value else value.lower() not in OFF
+                return None if value is None or "$" in value else not _FALSE.fullmatch(value)
             case [name, "STREQUAL", literal] if (value := self._values.get(name)) is not None:
                 return None if "$" in value + literal or literal in self._values else value == literal
         return None
@@ -172,7 +188,7 @@ def _parse(text: str) -> Iterator[tuple[str, list[str]]]:
     arguments: list[str] = []
     for match in _TOKEN.finditer(text):
         token = match[0]
-        if token.startswith("#"):
+        if not match.lastgroup:
             continue
         if depth == 0:
             if token == "(":
@@ -184,7 +200,7 @@ def _parse(text: str) -> Iterator[tuple[str, list[str]]]:
         if depth == 0:
             yield name, arguments
         else:
-            arguments.append(token.strip('"'))
+            arguments.append(match[match.lastgroup])
 
 
 def _split(words: list[str], separator: str) -> list[list[str]]:

@@ -13,6 +13,8 @@ from cudamatrix.model.errors import InputError
 from cudamatrix.output import is_generated
 
 _LONGEST = 1 << 20  # characters read of each file
+# A comment goes on after a backslash. What follows a message there may be another command.
+_PROSE = re.compile(r"#(\\\n|.)*|((?<=\becho)\b|\$\((info|warning|error) ).*?(?=\\?$)", re.M)
 _VENDORED = {"third_party", "third-party", "thirdparty", "3rdparty", "extern", "external", "vendor", "deps"}
 _AUXILIARY = {"test", "example", "sample", "benchmark", "bench", "benche", "doc", "demo", "tutorial"}
 
@@ -27,7 +29,7 @@ def read(path: Path) -> str:
 
 def read_code(path: Path) -> str:
     """Without the comments and messages of a Makefile, or of any language whose comments start with `#`."""
-    return re.sub(r"#.*|\becho\b.*|\$\((info|warning|error) .*", "", read(path)).replace("\\\n", " ")
+    return _PROSE.sub("", read(path)).replace("\\\n", " ")
 
 
 def read_toml(path: Path) -> dict[str, Any]:

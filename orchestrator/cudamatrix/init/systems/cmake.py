@@ -18,7 +18,7 @@ from cudamatrix.model.errors import InputError
 from cudamatrix.versions import numbers
 
 _OLDEST = ">=3.23"  # the last before FindCUDAToolkit changed; `sweep` goes further back
-_VERSION = r"\d+(?:\.\d+)*"
+_VERSION = r"[0-9]+(?:\.[0-9]+)*"
 _CUDA_VERSION = re.compile(r"(\$\{)?(CMAKE_CUDA_COMPILER|CUDAToolkit|CUDA)_VERSION(_STRING|_MAJOR)?\}?")
 _ACCEPTED_UNLESS = {"LESS": ">=", "GREATER_EQUAL": "<"}
 _DOWNLOADS = ("fetchcontent_declare", "externalproject_add", "cpmaddpackage", "cpmfindpackage", "file")
