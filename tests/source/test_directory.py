@@ -49,6 +49,11 @@ def test_a_host_without_git(tmp_path, project, monkeypatch):
         take(tmp_path)
 
 
+def test_a_git_file_that_leads_nowhere_is_passed_over(tmp_path, project):
+    write(project, "core/a.h", **{"core/.git": "gitdir: ../.git/modules/core"})
+    assert files(take(tmp_path)) == {"main.cu", "core/a.h"}
+
+
 def test_a_subdirectory_inherits_rules_unless_they_ignore_all_of_it(tmp_path, project):
     commit(write(project, "sub/a", "sub/a.log", "fetched/a", **{".gitignore": "*.log\nfetched"}))
     assert files(take(tmp_path, "project/sub")) == files(take(tmp_path, "project/fetched")) == {"a"}

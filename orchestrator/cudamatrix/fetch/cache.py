@@ -25,15 +25,6 @@ T = TypeVar("T")
 SETTLING_NS = 2 * 10**9  # the coarsest clock of any file system
 
 
-def fingerprint(status: os.stat_result) -> str:
-    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
-
-
-def settled(status: os.stat_result) -> bool:
-    """Whether any further write is sure to change the fingerprint. Ask before reading the file."""
-    return time.time_ns() - status.st_ctime_ns > SETTLING_NS
-
-
 def sha256_of(path: str | Path) -> str:
     sha256 = hashlib.sha256()
     with open(path, "rb", buffering=0) as file:
@@ -56,11 +47,11 @@ class DownloadCache:
             with suppress(OSError), self._scratch_lock(left).acquire(blocking=False):
                 _discard(left)
 
-    def pinned(self, key: object, resolve: Callable[[], T]) -> T:
-        """A JSON value that is resolved once and remembered, so that a rerun needs no network."""
+    def pinned(self, key: object, resolve: Callable[[], T], *, changing: bool = True) -> T:
+        """A JSON value that is resolved once, so that a rerun needs no network, and again on a refresh."""
         path = self.directory / "pins" / f"{digest(key)}.json"
         with self.locked(path):
-            record = None if self._is_due(path) else self.read(path)
+            record = None if changing and self._is_due(path) else self.read(path)
             if record is None:
                 # In a list, so that None can be pinned; through JSON, so that a rerun gets the same types.
                 record = json.loads(json.dumps([resolve()]))
@@ -96,13 +87,9 @@ class DownloadCache:
 
     def checksum(self, path: Path) -> str:
         """The SHA-256 of a file, which is read again only if it has been touched."""
-        memo, status = self.directory / "hashes" / f"{digest(path)}.json", path.stat()
-        known = self.read(memo)
-        if known and known[0] == fingerprint(status):
-            return str(known[1])
-        lasting, sha256 = settled(status), sha256_of(path)
-        if lasting:
-            self.write(memo, [fingerprint(status), sha256])
+        memo = Memo(self, "checksum", path)
+        sha256 = memo.answer(str(path), path.stat(), sha256_of)
+        memo.save()
         return sha256
 
     @contextmanager
@@ -111,7 +98,6 @@ class DownloadCache:
         directory = self.directory / "scratch" / uuid.uuid4().hex
         lock = self._scratch_lock(directory)
         with self.writing():
-            directory.parent.mkdir(parents=True, exist_ok=True)
             lock.acquire()
         try:
             with self.writing():
@@ -126,12 +112,9 @@ class DownloadCache:
         """Keeps other threads and processes from `place`, a path in the cache."""
         lock = FileLock(self.directory / "locks" / f"{place.parent.name}-{place.stem}.lock")
         with self.writing():
-            (self.directory / "locks").mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-        try:
+            held = lock.acquire()
+        with held:
             yield
-        finally:
-            lock.release()
 
     def read(self, path: Path) -> Any:
         """What `write` put there, or None when it is missing or corrupt."""
@@ -199,6 +182,30 @@ class DownloadCache:
         return InfrastructureError(
             f"cannot add to the cache in {self.directory}: {error}", "CUDAMATRIX_CACHE moves the cache."
         )
+
+
+class Memo:
+    """An answer about each file's content, which holds until the file is touched."""
+
+    def __init__(self, downloads: DownloadCache, *key: object) -> None:
+        self._downloads = downloads
+        self._path = downloads.directory / "hashes" / f"{digest(*key)}.json"
+        self._known: dict[str, str] = downloads.read(self._path) or {}
+        self._learnt: dict[str, str] = {}
+
+    def answer(self, path: str, status: os.stat_result, find: Callable[[str], str]) -> str:
+        if time.time_ns() - status.st_ctime_ns <= SETTLING_NS:  # a further write might leave the same dates
+            return find(path)
+        mark = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
+        answer = self._known.get(mark)
+        if answer is None:
+            answer = find(path)
+        self._learnt[mark] = answer
+        return answer
+
+    def save(self) -> None:
+        if self._learnt != self._known:
+            self._downloads.write(self._path, self._learnt)
 
 
 def _discard(scratch: Path) -> None:

@@ -13,16 +13,10 @@ def channel_alias() -> str | None:
     """The address under which a mirror has the channel. It may hold credentials."""
     config: dict[str, Any] = {}
     for path in (*_FILES, os.environ.get("CONDARC", "")):
-        with suppress(OSError):
-            config.update(_parsed(Path(path).expanduser().read_bytes()))
+        if os.path.isfile(os.path.expanduser(path)):
+            import yaml  # slow to import, and most hosts have no such file
+
+            with suppress(OSError, yaml.YAMLError, TypeError, ValueError):
+                config.update(yaml.safe_load(Path(path).expanduser().read_bytes()))
     alias = (config.get("custom_channels") or {}).get(CHANNEL)
     return alias or os.environ.get("CONDA_CHANNEL_ALIAS") or config.get("channel_alias")
-
-
-def _parsed(content: bytes) -> dict[str, Any]:
-    import yaml  # slow to import, and most hosts have no such file
-
-    try:
-        return dict(yaml.safe_load(content))
-    except (yaml.YAMLError, TypeError, ValueError):
-        return {}

@@ -10,7 +10,6 @@ from typing import Any
 from packaging.metadata import parse_email
 from packaging.requirements import Requirement
 
-from cudamatrix.digest import digest
 from cudamatrix.fetch import http
 from cudamatrix.fetch.cache import DownloadCache
 from cudamatrix.fetch.http import Remote
@@ -42,16 +41,13 @@ def requirements(downloads: DownloadCache, wheel: Distribution, python: str, arc
 
 def _requires_dist(downloads: DownloadCache, wheel: Distribution) -> list[str]:
     """A published wheel never changes, so not even a refresh reads it again."""
-    identity = wheel.remote.sha256 or wheel.remote.url
-    memo = downloads.directory / "pins" / f"metadata-{digest(identity)}.json"
-    with downloads.locked(memo):
-        lines: list[str] | None = downloads.read(memo)
-        if lines is None:
-            with downloads.progress.task(f"read the metadata of {wheel.remote.name}"):
-                fields, _ = parse_email(_read(downloads, wheel))
-            lines = fields.get("requires_dist", [])
-            downloads.write(memo, lines)
-    return lines
+
+    def read() -> list[str]:
+        with downloads.progress.task(f"read the metadata of {wheel.remote.name}"):
+            fields, _ = parse_email(_read(downloads, wheel))
+        return fields.get("requires_dist", [])
+
+    return downloads.pinned(("requirements", wheel.remote.sha256 or wheel.remote.url), read, changing=False)
 
 
 def _read(downloads: DownloadCache, wheel: Distribution) -> bytes:

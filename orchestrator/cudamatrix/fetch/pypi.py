@@ -5,15 +5,19 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.tags import Tag, compatible_tags, cpython_tags
 from packaging.utils import BuildTag, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from cudamatrix.fetch import http, tags
+from cudamatrix.fetch import http
 from cudamatrix.fetch.cache import DownloadCache
 from cudamatrix.fetch.http import NotFoundError, Remote
 from cudamatrix.fetch.index import Distribution, access_options, distributions, index_urls, project_pages
 from cudamatrix.fetch.redaction import redacted
 from cudamatrix.model.errors import InfrastructureError, InputError, NotPublishedError
+from cudamatrix.versions import numbers
+
+_NEWEST_GLIBC = 34  # Rocky 9's, the oldest of any platform
 
 
 def check_indexes() -> str:
@@ -85,7 +89,7 @@ def fetch_matching_wheel(downloads: DownloadCache, requirement: str, python: str
 
 def matching_wheels(project: str, specifier: SpecifierSet, python: str, arch: str) -> list[Distribution]:
     """Each version's best wheel for this CPython on Linux, in pip's order of preference."""
-    tag_ranks = {tag: -position for position, tag in enumerate(tags.supported(python, arch))}
+    tag_ranks = {tag: -position for position, tag in enumerate(_supported_tags(python, arch))}
 
     def installable(wheel: Distribution) -> bool:
         if wheel.yanked and not is_exact(specifier):
@@ -110,7 +114,24 @@ def is_exact(specifier: SpecifierSet) -> bool:
 
 def _suits(wheel: Distribution, platform: str) -> bool:
     """Whatever the Python."""
-    return not {tag.platform for tag in wheel.tags}.isdisjoint(["any", *tags.platforms(platform)])
+    return not {tag.platform for tag in wheel.tags}.isdisjoint(["any", *_platform_tags(platform)])
+
+
+def _platform_tags(arch: str) -> list[str]:
+    """For x86_64, aarch64 or win_amd64. The best comes first."""
+    if arch.startswith("win"):
+        return [arch]
+    policies = [f"manylinux_2_{minor}" for minor in range(_NEWEST_GLIBC, 4, -1)]
+    policies += ["manylinux2014", "manylinux2010", "manylinux1", "linux"]
+    return [f"{policy}_{arch}" for policy in policies]
+
+
+def _supported_tags(python: str, arch: str) -> list[Tag]:
+    """For that CPython, in pip's order of preference."""
+    version = numbers(python)[:2]
+    interpreter = f"cp{version[0]}{version[1]}"
+    native = cpython_tags(version, [interpreter], _platform_tags(arch))
+    return [*native, *compatible_tags(version, interpreter, _platform_tags(arch))]
 
 
 def _runs_on(wheel: Distribution, python: str) -> bool:

@@ -13,6 +13,7 @@ from cudamatrix.fetch import metadata, pypi
 from cudamatrix.fetch.cache import DownloadCache
 from cudamatrix.fetch.index import Distribution
 from cudamatrix.model.errors import InputError
+from cudamatrix.versions import numbers
 
 _RUNTIME = re.compile(r"cuda-toolkit|nvidia-cuda-runtime(-cu\d+)?")
 
@@ -63,7 +64,7 @@ def _choose(
         cuda = built_for(wheel)
         if cuda == series:
             return _release(downloads, wheel, python, arch)
-        if not same_major and cuda and _major(cuda) == _major(series):
+        if not same_major and cuda and numbers(cuda)[0] == numbers(series)[0]:
             same_major = wheel
     if written == "matching" and not same_major:
         return None
@@ -102,7 +103,3 @@ def _series(version: Version, requirements: list[Requirement]) -> str | None:
         if pin and _RUNTIME.fullmatch(canonicalize_name(requirement.name)):
             return pin[1]
     return None
-
-
-def _major(series: str) -> str:
-    return series.partition(".")[0]

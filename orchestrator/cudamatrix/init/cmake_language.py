@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 from cudamatrix.init.switches import OFF
@@ -21,6 +22,7 @@ _PLATFORM = {"UNIX": "ON", "LINUX": "ON", "CMAKE_SYSTEM_NAME": "Linux"} | dict.f
     ("WIN32", "MSVC", "MINGW", "APPLE", "ANDROID", "IOS", "EMSCRIPTEN"), "OFF"
 )
 _SWITCH = re.compile(r"(?!CMAKE_)(\w+_)?(ENABLE|BUILD|WITH|USE)_\w+")
+_JOINTS = {"AND", "OR"}
 _DEEPEST = 30  # files that include one another
 
 
@@ -162,12 +164,12 @@ class Reader:
 
     def _holds(self, condition: list[str]) -> bool | None:
         # CMake does not give AND the usual precedence: `1 OR 1 AND 0` is false.
-        if "(" in condition or ("AND" in condition and "OR" in condition):
+        if "(" in condition or _JOINTS.issubset(condition):
             return None
-        if "OR" in condition:
-            return _any([self._holds(part) for part in _split(condition, "OR")])
-        if "AND" in condition:
-            return _not(_any([_not(self._holds(part)) for part in _split(condition, "AND")]))
+        if _JOINTS.intersection(condition):
+            groups = groupby(condition, _JOINTS.__contains__)
+            outcomes = [self._holds(list(words)) for is_joint, words in groups if not is_joint]
+            return _any(outcomes) if "OR" in condition else _not(_any([_not(each) for each in outcomes]))
         match condition:
             case ["NOT", *rest]:
                 return _not(self._holds(rest))
@@ -201,16 +203,6 @@ def _parse(text: str) -> Iterator[tuple[str, list[str]]]:
             yield name, arguments
         else:
             arguments.append(match[match.lastgroup])
-
-
-def _split(words: list[str], separator: str) -> list[list[str]]:
-    parts: list[list[str]] = [[]]
-    for word in words:
-        if word == separator:
-            parts.append([])
-        else:
-            parts[-1].append(word)
-    return parts
 
 
 def _any(outcomes: list[bool | None]) -> bool | None:

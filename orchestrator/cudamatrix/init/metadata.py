@@ -54,7 +54,7 @@ class Metadata:
         """What it needs at run time. None when it takes running setup.py to know."""
         declared = self._declared("dependencies", "options", "install_requires")
         is_dynamic = "dependencies" in self.setting("project.dynamic", [])
-        if declared is None and (is_dynamic or self.script.has_argument("install_requires")):
+        if declared is None and (is_dynamic or self.script.expression("install_requires")):
             declared = read(self._root / "requirements.txt")
             if not declared:
                 return None

@@ -51,12 +51,9 @@ class SetupScript:
     def imports(self) -> set[str]:
         return {name.partition(".")[0] for name in _imports(self._modules)}
 
-    def has_argument(self, keyword: str) -> bool:
-        return self._argument(keyword) is not None
-
     def argument(self, keyword: str) -> object:
         """An argument of setup(), or None when it takes running the script to know."""
-        return self._value(self._argument(keyword))
+        return self._value(self.expression(keyword))
 
     def extensions(self, *, with_cmake: bool) -> dict[str, bool]:
         """The compiled modules whose names can be known, and for each whether it is plainly CUDA's."""
@@ -110,7 +107,8 @@ class SetupScript:
                         limits.append(operator + version[0].replace(", ", "."))
         return limits
 
-    def _argument(self, keyword: str) -> ast.expr | None:
+    def expression(self, keyword: str) -> ast.expr | None:
+        """An argument of setup(), as it is written."""
         for call in self._calls:
             if not ast.unparse(call.func).endswith("setup"):
                 continue

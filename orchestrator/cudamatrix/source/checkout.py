@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,20 +15,13 @@ from cudamatrix.model.matrix import GitSource
 from cudamatrix.source import index
 from cudamatrix.source.git import GitError, commit_of, git
 from cudamatrix.source.kept import kept
-from cudamatrix.source.listing import Listing
+from cudamatrix.source.listing import Source
 from cudamatrix.source.repository import Repository
 
 _AS_COMMITTED = {"core.autocrlf": "false", "core.symlinks": "true"}
 
 
-@dataclass(frozen=True)
-class Checkout:
-    tree: Listing
-    commit: str
-    repositories: list[Repository]  # the top one and each submodule
-
-
-def checkout(source: GitSource, base: Path, downloads: DownloadCache) -> Checkout:
+def checkout(source: GitSource, base: Path, downloads: DownloadCache) -> Source:
     """`base` is what a path is relative to."""
     path = local_path(source.git)
     try:
@@ -44,7 +36,7 @@ def checkout(source: GitSource, base: Path, downloads: DownloadCache) -> Checkou
         ) from None
 
 
-def _of_local(repository: Path, ref: str, downloads: DownloadCache) -> Checkout:
+def _of_local(repository: Path, ref: str, downloads: DownloadCache) -> Source:
     if not ((repository / ".git").exists() or (repository / "HEAD").is_file()):
         raise InputError(f"{repository} is not a git repository", "Give its top directory, or a URL.")
     git(repository, "rev-parse", "--git-dir")  # so that an unreadable one is not taken for an unknown ref
@@ -54,13 +46,13 @@ def _of_local(repository: Path, ref: str, downloads: DownloadCache) -> Checkout:
     return _kept_clone(("clone", commit, tags), str(repository.resolve()), commit, downloads, local=True)
 
 
-def _of_remote(source: GitSource, downloads: DownloadCache) -> Checkout:
+def _of_remote(source: GitSource, downloads: DownloadCache) -> Source:
     url, name = source.git, without_logins(source.git)
     pin = downloads.pinned(("git", name, source.ref), lambda: _resolve(url, source.ref, downloads))
     return _kept_clone(("clone", name, pin), url, pin, downloads, local=False)
 
 
-def _kept_clone(key: object, url: str, ref: str, downloads: DownloadCache, *, local: bool) -> Checkout:
+def _kept_clone(key: object, url: str, ref: str, downloads: DownloadCache, *, local: bool) -> Source:
     def clone(scratch: Path) -> tuple[Path, Any]:
         with downloads.progress.task(f"git clone {without_logins(url)}"):
             work = _clone(url, ref, scratch, local=local)
@@ -72,7 +64,7 @@ def _kept_clone(key: object, url: str, ref: str, downloads: DownloadCache, *, lo
 
     tree, (commit, bases) = kept(downloads, key, clone)
     repositories = [Repository(tree.root / base, base, index.read(tree.root / base)) for base in bases]
-    return Checkout(tree, commit, repositories)
+    return Source(tree, repositories, commit)
 
 
 def _forget_addresses(top: Path) -> None:

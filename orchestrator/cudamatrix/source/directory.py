@@ -5,12 +5,12 @@ from pathlib import Path
 from cudamatrix.fetch.cache import DownloadCache
 from cudamatrix.model.errors import InputError
 from cudamatrix.source import dates, store
-from cudamatrix.source.listing import Listing, scan
+from cudamatrix.source.listing import Source, scan
 from cudamatrix.source.selection import Selection
 from cudamatrix.source.walk import WorkingTree
 
 
-def copy(root: Path, selection: Selection, downloads: DownloadCache) -> tuple[Listing, WorkingTree]:
+def copy(root: Path, selection: Selection, downloads: DownloadCache) -> Source:
     if not root.is_dir():
         raise InputError(f"there is no directory {root}", "A path is relative to the matrix file.")
     try:
@@ -27,4 +27,5 @@ def copy(root: Path, selection: Selection, downloads: DownloadCache) -> tuple[Li
         repository.read_changes()
         for name in repository.changes:
             date_of.setdefault(repository.base + name, dates.EDITED)
-    return files.dated(lambda name: date_of.get(name, dates.TRACKED)), found
+    files = files.dated(lambda name: date_of.get(name, dates.TRACKED))
+    return Source(files, found.repositories, None, found.dropped_binaries, found.empty_submodules)

@@ -119,12 +119,12 @@ class _GitDirectory:
     def _add_own_files(self) -> Iterator[tuple[Tracked, Stat]]:
         """A tracked matrix file comes as committed, so an edit changes no key and git misses no file."""
         head = self._repository.head
-        committed = (
-            index.read_tree(self._repository.directory, head, *self._own) if head and self._own else []
-        )
+        if not head or not self._own:
+            return
+        committed = index.read_tree(self._repository.directory, head, *self._own)
         for entry in filter(self._keeps, committed):
             if entry.mode in (FILE, PROGRAM):
-                content = self._repository.blob(entry.object_id)
+                content = os.fsencode(self._repository.git("cat-file", "blob", entry.object_id))
                 self._add(entry.name, content, dates.HISTORY, entry.mode)
                 yield entry, Stat(dates.HISTORY, len(content))
 

@@ -25,7 +25,7 @@ class Rules:
         git(scratch, "init", "--quiet", "--bare", "--template=")
         try:
             is_governed = not alone and self._join_repository()
-        except GitError as error:
+        except GitError as error:  # an unpacked sdist may have a submodule's .git file, which leads nowhere
             progress.note(f"{directory} is copied without its repository: {error.message}")
             is_governed = False
         if not is_governed:

@@ -4,16 +4,17 @@ import hashlib
 import os
 import stat
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from cudamatrix.fetch.cache import DownloadCache, sha256_of
+from cudamatrix.fetch.cache import DownloadCache, Memo, sha256_of
 from cudamatrix.model.errors import InfrastructureError
 from cudamatrix.source import dates
-from cudamatrix.source.store import HASH_LENGTH, Copies, Memo
+from cudamatrix.source.repository import Repository
+from cudamatrix.source.store import HASH_LENGTH, Copies
 from cudamatrix.tarball import Entry
 
 # git's own modes. Of a file's only the executable bit counts: the rest follows the machine's umask.
@@ -109,6 +110,17 @@ class Listing:
     def _first_from(self, name: str) -> Member | None:
         position = bisect_left(self.members, (name,))
         return self.members[position] if position < len(self.members) else None
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a directory, a git ref or an sdist gives."""
+
+    files: Listing
+    repositories: Sequence[Repository] = ()  # the top one, its submodules and other clones below it
+    commit: str | None = None  # of a git ref
+    dropped_binaries: Sequence[str] = ()
+    empty_submodules: Sequence[str] = ()
 
 
 def scan(root: Path, names: Iterable[str], downloads: DownloadCache, copies: Copies | None = None) -> Listing:

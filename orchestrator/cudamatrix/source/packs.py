@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from cudamatrix.code import code_digest
 from cudamatrix.digest import digest
 from cudamatrix.fetch.cache import DownloadCache
 from cudamatrix.source import index, store
@@ -101,7 +102,7 @@ class Packer:
     def _files(self, commit: str, keeps: Callable[[index.Tracked], bool]) -> Group:
         entries = index.read_tree(self._repository.directory, commit)
         kept = list(filter(keeps, entries))
-        top = self._repository.tree_of(commit)
+        top = self._repository.git("rev-parse", f"{commit}^{{tree}}").strip()
         is_whole = not self._repository.prefix and len(kept) == len(entries)
         tree = top if is_whole else self._write_tree(kept)
         directories = map(str.split, self._git("ls-tree", "-r", "-d", tree).splitlines())
@@ -153,7 +154,7 @@ class Packer:
 def packer(repository: Repository, selection: object, downloads: DownloadCache) -> Iterator[Packer]:
     key = ("packs", repository.directory, selection)
     with store.copies(downloads, key) as copies, downloads.scratch() as scratch:
-        code = Path(__file__).read_bytes()  # another release may pack other objects
+        code = code_digest(__name__)  # another release may pack other objects
         record = downloads.directory / "hashes" / f"{digest(key, code)}.json"
         made = Packer(repository, copies, scratch, downloads.read(record) or {})
         yield made

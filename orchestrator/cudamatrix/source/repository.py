@@ -1,6 +1,5 @@
 """A repository of the user's, as git on the host describes it."""
 
-import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -97,12 +96,6 @@ class Repository:
         if self.head:  # git would choose it by the number of objects, and a cell has fewer
             settings["core.abbrev"] = str(len(self.git("rev-parse", "--short", self.head).strip()))
         return settings
-
-    def tree_of(self, commit: str) -> str:
-        return self.git("rev-parse", f"{commit}^{{tree}}").strip()
-
-    def blob(self, object_id: str) -> bytes:
-        return os.fsencode(self.git("cat-file", "blob", object_id))
 
     def git(self, *arguments: str, stdin: str = "") -> str:
         """About the objects as they are stored, whatever `git replace` puts in their place."""

@@ -13,6 +13,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from cudamatrix.code import code_digest
 from cudamatrix.fetch import index, pypi
 from cudamatrix.fetch.cache import DownloadCache
 from cudamatrix.fetch.http import Remote
@@ -30,7 +31,7 @@ _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOF
 def unpacked(sdist: str, base: Path, downloads: DownloadCache) -> Listing:
     """`base` is what a path is relative to."""
     archive = _archive(sdist, base, downloads)
-    key = ("dated sdist", downloads.checksum(archive))
+    key = (code_digest(__name__), downloads.checksum(archive))
     tree, archived = kept(downloads, key, lambda directory: _unpack(archive, directory))
     return tree.dated(lambda name: dates.of_archived(archived.get(name, dates.TRACKED)))
 

@@ -11,10 +11,9 @@ from cudamatrix.digest import digest
 from cudamatrix.fetch.cache import DownloadCache
 from cudamatrix.model.errors import InputError
 from cudamatrix.model.matrix import Build, GitSource, Matrix, SdistSource
-from cudamatrix.source import dates, directory, gitdir, omissions, redirects
+from cudamatrix.source import dates, directory, gitdir, omissions
 from cudamatrix.source.checkout import checkout
-from cudamatrix.source.listing import DIRECTORY, FILE, LINK, PROGRAM, Listing
-from cudamatrix.source.repository import Repository
+from cudamatrix.source.listing import DIRECTORY, FILE, LINK, PROGRAM, Listing, Source
 from cudamatrix.source.sdist import unpacked
 from cudamatrix.source.selection import Selection
 from cudamatrix.tarball import Entry
@@ -69,15 +68,6 @@ class Snapshot:
         return omissions.named_in(log, self.omitted)
 
 
-@dataclass(frozen=True)
-class _Source:
-    files: Listing
-    repositories: Sequence[Repository] = ()
-    commit: str | None = None  # of a git ref
-    dropped_binaries: Sequence[str] = ()
-    empty_submodules: Sequence[str] = ()
-
-
 def snapshot(build: Build, matrix: Matrix, downloads: DownloadCache, leave_out: Sequence[Path]) -> Snapshot:
     def mistake(key: str, message: str, advice: str) -> InputError:
         name = next((name for name, each in matrix.tables.build.items() if each == build), "*")
@@ -104,23 +94,20 @@ def snapshot(build: Build, matrix: Matrix, downloads: DownloadCache, leave_out: 
 
 def _take(
     build: Build, matrix: Matrix, downloads: DownloadCache, leave_out: Sequence[Path], selection: Selection
-) -> _Source:
-    def narrowed(files: Listing) -> Listing:
-        return replace(files, members=tuple(each for each in files.members if selection.matches(each.name)))
-
+) -> Source:
     if isinstance(build.source, SdistSource):
-        return _Source(narrowed(unpacked(build.source.sdist, matrix.directory, downloads)))
-    if isinstance(build.source, GitSource):
-        cloned = checkout(build.source, matrix.directory, downloads)
-        return _Source(narrowed(cloned.tree), cloned.repositories, cloned.commit)
+        whole = Source(unpacked(build.source.sdist, matrix.directory, downloads))
+    elif isinstance(build.source, GitSource):
+        whole = checkout(build.source, matrix.directory, downloads)
+    else:
+        root = Path(os.path.realpath(matrix.directory / os.path.expanduser(build.source)))
+        selection.leave_out([matrix.path, downloads.directory, *leave_out], root)
+        return directory.copy(root, selection, downloads)
+    selected = tuple(member for member in whole.files.members if selection.matches(member.name))
+    return replace(whole, files=replace(whole.files, members=selected))
 
-    root = Path(os.path.realpath(matrix.directory / os.path.expanduser(build.source)))
-    selection.leave_out([matrix.path, downloads.directory, *leave_out, *redirects.log_files()], root)
-    files, found = directory.copy(root, selection, downloads)
-    return _Source(files, found.repositories, None, found.dropped_binaries, found.empty_submodules)
 
-
-def _with_git(source: _Source, selection: Selection, downloads: DownloadCache) -> Snapshot:
+def _with_git(source: Source, selection: Selection, downloads: DownloadCache) -> Snapshot:
     files = source.files
     repositories = []
     for repository in source.repositories:
@@ -140,7 +127,7 @@ def _with_git(source: _Source, selection: Selection, downloads: DownloadCache) -
     return Snapshot(digest(contents, source.commit), files_key, cache_key, untracked, omitted, tree)
 
 
-def _omitted(source: _Source, selection: Selection) -> dict[str, omissions.Omission]:
+def _omitted(source: Source, selection: Selection) -> dict[str, omissions.Omission]:
     members = source.files.members
     links = {member.name: member.content for member in members if member.mode == LINK}
     dropped = list(filter(selection.matches, source.dropped_binaries))

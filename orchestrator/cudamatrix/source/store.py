@@ -5,12 +5,12 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cudamatrix.digest import digest
-from cudamatrix.fetch.cache import DownloadCache, fingerprint, settled, sha256_of
+from cudamatrix.fetch.cache import DownloadCache, sha256_of
 
 HASH_LENGTH = 32
 _DAY = 24 * 3600
@@ -73,30 +73,6 @@ class Copies:
             content = sha256.hexdigest()[:HASH_LENGTH]
             os.replace(partial, f"{self.directory}/{content}")
         return content
-
-
-class Memo:
-    """An answer about each file's content, which holds until the file is touched."""
-
-    def __init__(self, downloads: DownloadCache, *key: object) -> None:
-        self._downloads = downloads
-        self._path = downloads.directory / "hashes" / f"{digest(*key)}.json"
-        self._known: dict[str, str] = downloads.read(self._path) or {}
-        self._learnt: dict[str, str] = {}
-
-    def answer(self, path: str, status: os.stat_result, find: Callable[[str], str]) -> str:
-        if not settled(status):
-            return find(path)
-        mark = fingerprint(status)
-        answer = self._known.get(mark)
-        if answer is None:
-            answer = find(path)
-        self._learnt[mark] = answer
-        return answer
-
-    def save(self) -> None:
-        if self._learnt != self._known:
-            self._downloads.write(self._path, self._learnt)
 
 
 @contextmanager

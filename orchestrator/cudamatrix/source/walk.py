@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-from cudamatrix.fetch.cache import DownloadCache
+from cudamatrix.code import code_digest
+from cudamatrix.fetch.cache import DownloadCache, Memo
 from cudamatrix.output import is_generated
 from cudamatrix.source import omissions, products
 from cudamatrix.source.ignores import Rules
 from cudamatrix.source.repository import Repository
 from cudamatrix.source.selection import Selection
-from cudamatrix.source.store import Memo
 
 _GLANCE = 20  # directories looked at within one that git does not list, which may be huge
 
@@ -50,8 +50,7 @@ class WorkingTree:
         self._root = root
         self._selection = selection
         self._downloads = downloads
-        recogniser = Path(products.__file__).read_bytes()
-        self._compiled = Memo(downloads, recogniser, root, selection.patterns)
+        self._compiled = Memo(downloads, code_digest(products.__name__), root, selection.patterns)
         self._add_repository("")
         self._compiled.save()
 
