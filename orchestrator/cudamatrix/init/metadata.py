@@ -10,9 +10,9 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
+from cudamatrix.init.setup_script import SetupScript
+from cudamatrix.init.tree import Tree, lookup, read, read_toml
 from cudamatrix.model.errors import InputError
-from cudamatrix.scaffold.setup_script import SetupScript
-from cudamatrix.scaffold.tree import Tree, lookup, read, read_toml
 
 _CUDA_MAJOR = re.compile(r"-cu(?:da)?(1\d)[\dx]?\b|cuda-toolkit(?:\[.*\])? ?[=~]= ?(1\d)|CUDA :: (1\d)")
 
@@ -54,7 +54,7 @@ class Metadata:
         """What it needs at run time. None when it takes running setup.py to know."""
         declared = self._declared("dependencies", "options", "install_requires")
         is_dynamic = "dependencies" in self.setting("project.dynamic", [])
-        if declared is None and (is_dynamic or self.script.has_argument("install_requires")):
+        if declared is None and (is_dynamic or self.script.expression("install_requires")):
             declared = read(self._root / "requirements.txt")
             if not declared:
                 return None

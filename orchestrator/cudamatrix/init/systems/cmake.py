@@ -8,16 +8,17 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 
 from cudamatrix.catalogue import tables
+from cudamatrix.init import switches
+from cudamatrix.init.cmake_language import Command, Reader
+from cudamatrix.init.draft import Draft
+from cudamatrix.init.libraries import add_dependency
+from cudamatrix.init.systems import BuildSystem
+from cudamatrix.init.tree import Tree
 from cudamatrix.model.errors import InputError
-from cudamatrix.scaffold import switches
-from cudamatrix.scaffold.cmake_language import Command, Reader
-from cudamatrix.scaffold.draft import Draft
-from cudamatrix.scaffold.libraries import add_dependency
-from cudamatrix.scaffold.tree import Tree
 from cudamatrix.versions import numbers
 
 _OLDEST = ">=3.23"  # the last before FindCUDAToolkit changed; `sweep` goes further back
-_VERSION = r"\d+(?:\.\d+)*"
+_VERSION = r"[0-9]+(?:\.[0-9]+)*"
 _CUDA_VERSION = re.compile(r"(\$\{)?(CMAKE_CUDA_COMPILER|CUDAToolkit|CUDA)_VERSION(_STRING|_MAJOR)?\}?")
 _ACCEPTED_UNLESS = {"LESS": ">=", "GREATER_EQUAL": "<"}
 _DOWNLOADS = ("fetchcontent_declare", "externalproject_add", "cpmaddpackage", "cpmfindpackage", "file")
@@ -235,3 +236,6 @@ def oldest_and_newest(accepted: SpecifierSet) -> list[str]:
     series = numbers(versions[0])[:2]
     oldest = [version for version in versions if numbers(version)[:2] == series][-1]
     return list(dict.fromkeys([oldest, versions[-1]]))
+
+
+SYSTEM = BuildSystem(20, ("CMakeLists.txt",), draft_cmake, builds_subdirectories=True)

@@ -1,6 +1,8 @@
 """The files of a project, listed once and read as text."""
 
+import fnmatch
 import os
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,8 @@ from cudamatrix.model.errors import InputError
 from cudamatrix.output import is_generated
 
 _LONGEST = 1 << 20  # characters read of each file
+# A comment goes on after a backslash. What follows a message there may be another command.
+_PROSE = re.compile(r"#(\\\n|.)*|((?<=\becho)\b|\$\((info|warning|error) ).*?(?=\\?$)", re.M)
 _VENDORED = {"third_party", "third-party", "thirdparty", "3rdparty", "extern", "external", "vendor", "deps"}
 _AUXILIARY = {"test", "example", "sample", "benchmark", "bench", "benche", "doc", "demo", "tutorial"}
 
@@ -21,6 +25,11 @@ def read(path: Path) -> str:
         return ""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         return file.read(_LONGEST)
+
+
+def read_code(path: Path) -> str:
+    """Without the comments and messages of a Makefile, or of any language whose comments start with `#`."""
+    return _PROSE.sub("", read(path)).replace("\\\n", " ")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -55,7 +64,11 @@ class Tree:
 
     @cached_property
     def kernels(self) -> list[Path]:
-        return [path for path in self.files if path.suffix == ".cu"]
+        return self.named("*.cu")
+
+    def named(self, *globs: str) -> list[Path]:
+        pattern = re.compile("|".join(map(fnmatch.translate, globs)))
+        return [path for path in self.files if pattern.match(path.name)]
 
     def has(self, *names: str) -> bool:
         return any((self.root / name).is_file() for name in names)

@@ -1,8 +1,8 @@
 import pytest
 
+from cudamatrix.init.write import write_matrix
 from cudamatrix.plan.cells import plan
 from cudamatrix.plan.load import load
-from cudamatrix.scaffold.init import write_matrix
 from source.sources import write
 
 TORCH = "import os, torch\nfrom torch.utils.cpp_extension import CUDAExtension, CppExtension\n"
@@ -216,3 +216,8 @@ def test_the_source_never_grows_to_the_home_directory(tmp_path, monkeypatch):
     (tmp_path / "lib").mkdir()
     draft = initialised(tmp_path / "sample", {"Makefile": "a:\n\tnvcc -L../lib k.cu", "k.cu": ""})
     assert draft.source == "."
+
+
+def test_a_command_after_a_message_counts(tmp_path):
+    draft = initialised(tmp_path, {"Makefile": "k:\n\techo -lcufft && \\\n\tnvcc k.cu", "k.cu": ""})
+    assert (draft.runs_nvcc, draft.components) == (True, [])
