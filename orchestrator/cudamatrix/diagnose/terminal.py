@@ -1,11 +1,9 @@
 """A diagnosis as plain text."""
 
-import textwrap
 from dataclasses import asdict
 
 from cudamatrix.diagnose.report import Diagnosis
-
-_WIDTH = 100
+from cudamatrix.text import wrapped
 
 
 def render(diagnosis: Diagnosis) -> str:
@@ -31,16 +29,13 @@ def render(diagnosis: Diagnosis) -> str:
     if not all(facts.values()):
         lines.append(_entry("not stated", ", ".join(name for name in facts if not facts[name])))
     if diagnosis.ask:
-        lines += ["", "Ask the reporter", *(_wrapped("  - ", question) for question in diagnosis.ask)]
+        lines += ["", "Ask the reporter", *(_hanging("  - ", question) for question in diagnosis.ask)]
     return "\n".join(lines)
 
 
 def _entry(label: str, text: str) -> str:
-    return _wrapped(f"  {label:<12}", text)
+    return _hanging(f"  {label:<12}", text)
 
 
-def _wrapped(lead: str, text: str) -> str:
-    indent = " " * len(lead)
-    return textwrap.fill(
-        lead + text, _WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
-    )
+def _hanging(lead: str, text: str) -> str:
+    return "\n".join(wrapped(lead + text, rest=" " * len(lead)))

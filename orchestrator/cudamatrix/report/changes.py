@@ -1,54 +1,42 @@
 """The words for what changed since the baseline."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
 from cudamatrix.model.diff import Change, Diff, Difference
-from cudamatrix.report.status import describe, explain_warning, grouped
+from cudamatrix.report.status import WORDS, describe, explain_warning, grouped
 from cudamatrix.report.used import toolkits_used
 from cudamatrix.text import listed, one_line
 
-TITLES = {
-    "broken": "New failures",
-    "cuda-not-used": "Passing, but no longer using CUDA",
-    "dropped": "Passing, but no longer using nvcc or a library",
-    "moved": "Still passing, with a file from somewhere else",
-    "cannot-run": "Passed before, and now cannot run",
-    "still-broken": "Still broken",
-    "accepted": "Accepted",
-    "errored": "Not compared, because of an error",
-    "fixed": "Fixed",
-    "cause": "Still failing, in another way",
-    "files": "Still passing from the same places, with other files, versions or routes",
-    "skipped": "Now skipped",
-    "added": "Cells added, or with an outcome again",
-    "gone": "Cells gone",
-}
-HOW_TO_ACCEPT = "If a cell changed on purpose, accept it: --accept CELL, or CUDAMATRIX_ACCEPT=CELL."
+_HOW_TO_ACCEPT = "If a cell changed on purpose, accept it: --accept CELL, or CUDAMATRIX_ACCEPT=CELL."
 
 
-@dataclass(frozen=True)
 class Section:
     """The changes of one kind."""
 
-    kind: str  # a key of TITLES
-    size: int
-    regression: bool
-    groups: dict[tuple[str, ...], list[Change]]  # what happened -> the cells that it happened to
+    def __init__(self, kind: str, changes: list[Change]) -> None:
+        self.kind = kind
+        self.changes = changes
+        self.title = WORDS["changes"][kind]
+        self.regression = changes[0].regression
+        self.groups = grouped(changes, account)  # what happened -> the cells that it happened to
 
-    @property
-    def title(self) -> str:
-        return TITLES[self.kind]
+    def lines(self) -> Iterator[str]:
+        for lines, changes in self.groups.items():
+            for change in changes:
+                yield f"  {one_line(change.id)}"
+            for line in lines:
+                yield f"      {one_line(line)}"
 
 
-def shown(diff: Diff) -> list[tuple[str, Change]]:
-    """Each cell once, with its key of TITLES: what is newly broken, what is still broken, and the rest."""
-    pairs = [(_kind_shown(change), change) for change in diff.regressions]
-    pairs += [("still-broken", change) for change in diff.still_broken]
-    for change in diff.changes:
-        if not (change.regression or change.id in diff.still_broken_ids):
-            pairs.append((_kind_shown(change), change))
-    return pairs
+def sections(diff: Diff) -> list[Section]:
+    """Each cell is in one: what is newly broken comes first, then what is still broken, then the rest."""
+    others = [change for change in diff.changes if not change.regression]
+    others = [change for change in others if change.id not in diff.still_broken_ids]
+    by_kind = grouped(diff.regressions, _kind_shown)
+    if diff.still_broken:
+        by_kind["still-broken"] = list(diff.still_broken)
+    by_kind |= grouped(others, _kind_shown)
+    return [Section(kind, changes) for kind, changes in by_kind.items()]
 
 
 def _kind_shown(change: Change) -> str:
@@ -58,26 +46,8 @@ def _kind_shown(change: Change) -> str:
     return "cannot-run" if change.kind == "skipped" and change.regression else change.kind
 
 
-def sections(diff: Diff) -> list[Section]:
-    by_kind: dict[str, list[Change]] = {}
-    for kind, change in shown(diff):
-        by_kind.setdefault(kind, []).append(change)
-    return [
-        Section(kind, len(changes), changes[0].regression, grouped(changes, account))
-        for kind, changes in by_kind.items()
-    ]
-
-
 def advice(diff: Diff) -> str | None:
-    return HOW_TO_ACCEPT if any(change.needs_acceptance for change in diff.problems) else None
-
-
-def section_lines(section: Section) -> Iterator[str]:
-    for lines, changes in section.groups.items():
-        for change in changes:
-            yield f"  {one_line(change.id)}"
-        for line in lines:
-            yield f"      {one_line(line)}"
+    return _HOW_TO_ACCEPT if any(change.needs_acceptance for change in diff.problems) else None
 
 
 def account(change: Change) -> tuple[str, ...]:
@@ -101,8 +71,8 @@ def account(change: Change) -> tuple[str, ...]:
     return tuple(lines)
 
 
-def context_line(difference: Difference) -> str:
-    return f"{difference.what}: {_short(difference.old)} -> {_short(difference.new)}"
+def context_lines(diff: Diff) -> list[str]:
+    return [f"{each.what}: {_short(each.old)} -> {_short(each.new)}" for each in diff.context]
 
 
 def _files_lines(files: Iterable[Difference]) -> Iterator[str]:

@@ -10,9 +10,9 @@ from cudamatrix.model.errors import InputError
 from cudamatrix.model.results import Results
 from cudamatrix.output import replace_file
 from cudamatrix.report import summary
-from cudamatrix.report.causes import causes_of
 from cudamatrix.report.junit import junit
 from cudamatrix.report.logs import shortened_logs
+from cudamatrix.report.overview import Overview
 from cudamatrix.report.page import page
 
 # How each report begins, in every release.
@@ -50,12 +50,11 @@ def write_reports(
 ) -> None:
     """The logs are read from `directory`, and the reports go there too unless `out` is given."""
     out = out or directory
-    regressed = {change.id for change in diff.problems} if diff else set()
-    logs = shortened_logs(results.cells, directory, regressed)
-    causes = causes_of(results.cells)
-    blocks = list(summary.blocks(results, causes, diff))
-    replace_file(out / "report.html", page(results, causes, logs, diff, os.path.relpath(directory, out)))
-    replace_file(out / "junit.xml", junit(results, logs, diff))
+    overview = Overview(results, diff)
+    logs = shortened_logs(results.cells, directory, overview.problems.keys())
+    blocks = list(summary.blocks(overview))
+    replace_file(out / "report.html", page(overview, logs, os.path.relpath(directory, out)))
+    replace_file(out / "junit.xml", junit(overview, logs))
     replace_file(out / "summary.md", [summary.fitted(blocks, summary.LIMIT)])
     _append_to_step_summary(blocks)
 

@@ -13,9 +13,8 @@ from cudamatrix.report.colour import STYLES, Paint
 from cudamatrix.report.order import axes_of, axis_values
 from cudamatrix.report.rows import EVERY, Rows, label_of, rows_of
 from cudamatrix.report.status import CAVEATS, Status, caveats_of, grouped, status_of
-from cudamatrix.text import one_line
+from cudamatrix.text import WIDTH, one_line, wrapped
 
-WIDTH = 100
 _GAP = "  "
 _LONGEST_NAME = 24  # a longer one is wrapped
 _MOST_HINTS = 12  # a toolkit with more takes several columns
@@ -74,7 +73,7 @@ def _span(widths: Mapping[str, int]) -> int:
 def _title(platform: str, values: Mapping[str, str], cells: Sequence[Result], paint: Paint) -> Iterator[str]:
     words = ["toolkits given as images" if platform == ABSENT else platform]
     words += [f"{axis}={value}" for axis, value in values.items()]
-    *above, last = textwrap.wrap(one_line(" ".join(words)), WIDTH, break_on_hyphens=False) or [""]
+    *above, last = wrapped(one_line(" ".join(words)), break_words=True) or [""]
     emulation = [caveat for caveat in caveats_of(cells) if caveat in ("emulated", "Wine")]
     for line in above:
         yield paint(line, "bold")
@@ -90,7 +89,7 @@ def _table(
             yield line.rstrip()
         yield ""
     if joined:
-        yield from _entry(f"{EVERY}:", f"the same marks for each of the build's {' '.join(joined)}")
+        yield from _legend_entry(f"{EVERY}:", f"the same marks for each of the build's {' '.join(joined)}")
         yield ""
 
 
@@ -176,19 +175,13 @@ def _marks(column: _Column, row: Mapping[tuple[str, str], Status], paint: Paint)
 def _legend(cells: Sequence[Result], keys: Mapping[str, str]) -> Iterator[str]:
     statuses = set(map(status_of, cells))
     marks = [f"{mark} {status.value}" for status, mark in _MARKS.items() if status in statuses]
-    yield from _entry("passes with hints:", " ".join(f"{key}={hints}" for hints, key in keys.items()))
-    yield from _entry("otherwise:", ", ".join(marks))
+    yield from _legend_entry("passes with hints:", " ".join(f"{key}={hints}" for hints, key in keys.items()))
+    yield from _legend_entry("otherwise:", ", ".join(marks))
     titles = {"assembled": "* assembled:", "vendor": "no * (vendor):", "simulated": "simulated GPU:"}
     for caveat in caveats_of(cells):
         if caveat in titles:
-            yield from _entry(titles[caveat], CAVEATS[caveat])
+            yield from _legend_entry(titles[caveat], CAVEATS[caveat])
 
 
-def _entry(title: str, text: str) -> list[str]:
-    return textwrap.wrap(
-        one_line(text),
-        WIDTH,
-        initial_indent=title.ljust(19),
-        subsequent_indent=" " * 19,
-        break_on_hyphens=False,
-    )
+def _legend_entry(title: str, text: str) -> list[str]:
+    return wrapped(one_line(text), title.ljust(19), " " * 19, break_words=True)

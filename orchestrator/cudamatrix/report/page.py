@@ -1,8 +1,7 @@
 """report.html. The verdict and its reasons are markup; the scripts in assets/ draw the cells from data."""
 
 import json
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -10,54 +9,15 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup
 
-from cudamatrix.model.diff import Diff
-from cudamatrix.model.results import Results
 from cudamatrix.report import changes, status
-from cudamatrix.report.causes import Cause
+from cudamatrix.report.overview import Overview
 from cudamatrix.report.page_data import filter_name, page_data
-from cudamatrix.report.used import by_mixture, files_used, libraries_loaded
 from cudamatrix.text import count, plain
 
 _ASSETS = Path(__file__).with_name("assets")
 
 
-def page(
-    results: Results, causes: Sequence[Cause], logs: Mapping[str, str], diff: Diff | None, log_root: str
-) -> Iterator[str]:
-    cells = results.cells
-    surprises = status.grouped(
-        status.unexpected_cells(results, diff),
-        lambda cell: (status.describe_since(cell, diff), cell.reason if cell.outcome == "error" else None),
-    )
-    return _template().generate(
-        run=results.run,
-        headline=status.headline(results, diff),
-        overall=status.overall_status(results, diff),
-        total=len(cells),
-        tally=Counter(map(status.status_of, cells)),
-        statuses=list(status.Status),
-        remarks=status.remarks(results),
-        diff=diff,
-        sections=changes.sections(diff) if diff else [],
-        advice=changes.advice(diff) if diff else None,
-        context=[changes.context_line(each) for each in diff.context] if diff else [],
-        surprises=surprises,
-        mixed=by_mixture(cells),
-        causes=causes,
-        used=files_used(cells),
-        loaded=libraries_loaded(cells),
-        warnings=status.by_sentence(cells, lambda cell: cell.warnings),
-        meanings=status.WARNINGS,
-        notes=status.by_sentence(cells, lambda cell: cell.notes),
-        skips=Counter(cell.reason for cell in cells if cell.outcome == "skip"),
-        caveats={caveat: status.CAVEATS[caveat] for caveat in status.caveats_of(cells)},
-        data=_script_json(page_data(results, causes, logs, diff) | {"logRoot": log_root}),
-        style=Markup((_ASSETS / "report.css").read_text("utf-8")),
-        script=Markup("\n".join(path.read_text("utf-8") for path in sorted(_ASSETS.glob("*.js")))),
-    )
-
-
-def _template() -> jinja2.Template:
+def page(overview: Overview, logs: Mapping[str, str], log_root: str) -> Iterator[str]:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_ASSETS),
         autoescape=True,
@@ -67,7 +27,22 @@ def _template() -> jinja2.Template:
         finalize=lambda value: plain(value) if type(value) is str else value,
     )
     environment.filters |= {"of": count, "link": _link, "filters": _filters, "prose": _prose}
-    return environment.get_template("report.html")
+    surprises = status.grouped(
+        overview.unexpected,
+        lambda cell: (overview.describe(cell), cell.reason if cell.outcome == "error" else None),
+    )
+    return environment.get_template("report.html").generate(
+        overview=overview,
+        changes=changes,
+        statuses=list(status.Status),
+        words=status.WORDS,
+        surprises=surprises,
+        notes=status.by_sentence(overview.cells, lambda cell: cell.notes),
+        caveats=status.caveats_of(overview.cells),
+        data=_script_json(page_data(overview, logs) | {"logRoot": log_root}),
+        style=Markup((_ASSETS / "report.css").read_text("utf-8")),
+        script=Markup("\n".join(path.read_text("utf-8") for path in sorted(_ASSETS.glob("*.js")))),
+    )
 
 
 def _link(query: Mapping[str, Any]) -> str:

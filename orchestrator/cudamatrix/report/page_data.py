@@ -4,39 +4,40 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from cudamatrix.model.axes import AXES, TABLE, axis_named
-from cudamatrix.model.diff import Change, Diff
-from cudamatrix.model.results import Binary, Files, Result, Results
+from cudamatrix.model.diff import Change
+from cudamatrix.model.results import Binary, Files, Result
 from cudamatrix.report import changes, rerun, status
-from cudamatrix.report.causes import Cause, cause_of
+from cudamatrix.report.causes import cause_of
 from cudamatrix.report.order import axes_of, axis_values
+from cudamatrix.report.overview import Overview
 from cudamatrix.report.used import not_loaded, runs_on
 from cudamatrix.text import one_line, plain
 
 _OTHER_FILTERS = ("cell", "status", "cause", "warning", "change")
 
 
-def page_data(
-    results: Results, causes: Sequence[Cause], logs: Mapping[str, str], diff: Diff | None
-) -> dict[str, Any]:
+def page_data(overview: Overview, logs: Mapping[str, str]) -> dict[str, Any]:
     """Cells repeat each other, so a cell's axes and fields are a row of places in one pool of values."""
-    changed = {change.id: (kind, change) for kind, change in changes.shown(diff)} if diff else {}
-    axes = axes_of(results.cells)
+    changed = {}
+    for section in changes.sections(overview.diff) if overview.diff else ():
+        changed |= {change.id: (section.kind, change) for change in section.changes}
+    axes = axes_of(overview.cells)
     pool: dict[str | None, int] = {}
     rows = []
     fields: dict[str, str | None] = {}
-    for cell in results.cells:
+    for cell in overview.cells:
         values = [cell.value(axis) if axis in AXES else cell.axes.get(axis) for axis in axes]
         fields = _fields(cell, *changed.get(cell.id, (None, None))) | {"logText": logs.get(cell.id)}
         rows.append([pool.setdefault(value, len(pool)) for value in [*values, *fields.values()]])
     return {
-        "axes": [_axis_data(axis, results.cells) for axis in axes],
+        "axes": [_axis_data(axis, overview.cells) for axis in axes],
         "fields": list(fields),
         "rows": rows,
         "pool": [value and plain(value) for value in pool],
-        "rerun": one_line(rerun.rerun_prefix(results.run)),
+        "rerun": one_line(rerun.rerun_prefix(overview.run)),
         "statuses": {each.name: each.value for each in status.Status},
-        "causes": {cause.id: {"meaning": cause.meaning, "fix": cause.fix} for cause in causes},
-        "changes": changes.TITLES,
+        "causes": {cause.id: {"meaning": cause.meaning, "fix": cause.fix} for cause in overview.causes},
+        "changes": status.WORDS["changes"],
         "caveats": status.CAVEATS,
         "warnings": status.WARNINGS,
     }
@@ -91,8 +92,7 @@ def _facts(cell: Result) -> Iterator[str]:
         yield f"built for CUDA {resolved.torch_cuda}"
     if cell.simulated:
         yield f"GPU {cell.simulated}"
-    reuse = status.compile_reuse([cell])
-    if reuse:
+    if reuse := status.compile_reuse([cell]):
         yield reuse
 
 

@@ -1,36 +1,21 @@
-"""The words that every report uses for a cell's outcome and for a whole run."""
+"""The words that every report uses for a cell's outcome."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from enum import Enum
+from pathlib import Path
 from typing import TypeVar
 
-from cudamatrix.model.diff import Diff
-from cudamatrix.model.results import CUDA_NOT_USED, TORCH_REPLACED, Outcome, Result, Results
-from cudamatrix.report.verdict import exit_code, nothing_could_run
-from cudamatrix.text import count, listed
+import tomli
+
+from cudamatrix.model.results import CUDA_NOT_USED, Result
+from cudamatrix.text import count
 
 _Item = TypeVar("_Item")
 _Key = TypeVar("_Key", bound=Hashable)
 
-CAVEATS = {
-    "assembled": "NVIDIA's real files, placed by cudamatrix as the installer places them",
-    "vendor": "put there by the real installer or package manager",
-    "emulated": "another CPU, run under QEMU",
-    "Wine": "Windows Python under Wine, not MSVC",
-    "simulated": "a stand-in driver reported a GPU, and no kernel ran on it",
-}
-WARNINGS = {
-    CUDA_NOT_USED: "The build passed without using any file of a CUDA toolkit, so it may have fallen back to "
-    "the CPU. Give the build `uses` to make that a failure.",
-    "artifact-missing": "A glob in `artifacts` matched no file.",
-    "binaries-incomplete": "An artifact could not be searched to its end, so it may hold further binaries.",
-    TORCH_REPLACED: "The build installed another PyTorch than the one that the cell asks for.",
-    "loaded-other-major": "`check` loaded another major version of CUDA than the one built against.",
-    "loaded-mixed": "`check` loaded libraries of more than one toolkit.",
-    "runpath-into-toolkit": "A binary's run path points into this machine's toolkit, which a user's machine "
-    "may lack or keep elsewhere.",
-}
+WORDS: dict[str, dict[str, str]] = tomli.loads(Path(__file__).with_name("words.toml").read_text("utf-8"))
+CAVEATS, WARNINGS = WORDS["caveats"], WORDS["warnings"]
 
 
 class Status(Enum):
@@ -80,20 +65,6 @@ def describe(cell: Result) -> str:
     return text
 
 
-def describe_since(cell: Result, diff: Diff | None) -> str:
-    """Of an unexpected outcome: with a baseline, whether it is new."""
-    if diff is None or cell.outcome == "error":
-        return describe(cell)
-    return f"{'still broken' if cell.id in diff.still_broken_ids else 'new'}: {describe(cell)}"
-
-
-def unexpected_cells(results: Results, diff: Diff | None) -> list[Result]:
-    """The new ones, then those that are still broken, then the errors."""
-    still_broken = diff.still_broken_ids if diff else frozenset()
-    cells = filter(unexpected, results.cells)
-    return sorted(cells, key=lambda cell: (cell.outcome == "error", cell.id in still_broken))
-
-
 def explain_warning(warning: str) -> str:
     """A later release may write warnings that this one has no words for."""
     return f"{warning}: {WARNINGS[warning]}" if warning in WARNINGS else warning
@@ -102,11 +73,6 @@ def explain_warning(warning: str) -> str:
 def cautions_of(cell: Result) -> list[str]:
     """Its warnings and notes, as sentences."""
     return [*map(explain_warning, cell.warnings), *cell.notes]
-
-
-def by_reason(cells: Iterable[Result], outcome: Outcome) -> dict[str | None, list[Result]]:
-    matching = [cell for cell in cells if cell.outcome == outcome]
-    return grouped(matching, lambda cell: cell.reason)
 
 
 def by_sentence(
@@ -118,77 +84,6 @@ def by_sentence(
         for sentence in sentences(cell):
             groups[sentence].append(cell)
     return dict(groups)
-
-
-def headline(results: Results, diff: Diff | None) -> str:
-    """The verdict, in a few words."""
-    if results.run.interrupted:
-        return f"Interrupted after {count(len(results.cells), 'cell')}"
-    if nothing_could_run(results):
-        return "No cell could run"
-    tally = Counter(map(status_of, results.cells))
-    problems = _problems(results, diff)
-    if tally[Status.ERROR]:
-        problems.append(count(tally[Status.ERROR], "error"))
-
-    if problems:
-        verdict = listed(problems)
-    elif diff is not None:
-        verdict = "No regressions"
-    else:
-        verdict = "All as expected" if results.cells else "No cells"
-    if tally[Status.WITHOUT_CUDA]:
-        verdict += ", and " if problems else ", but "
-        verdict += f"{count(tally[Status.WITHOUT_CUDA], 'cell')} {Status.WITHOUT_CUDA.value}"
-    return verdict
-
-
-def _problems(results: Results, diff: Diff | None) -> list[str]:
-    """Each cell is counted once. Errors are not among them."""
-    surprises = {cell.id for cell in results.cells if unexpected(cell) and cell.outcome != "error"}
-    if diff is None:
-        return [count(len(surprises), "unexpected outcome")] if surprises else []
-    surprises -= {change.id for change in diff.problems}
-    problems = []
-    if diff.regressions:
-        problems.append(count(len(diff.regressions), "regression"))
-    if surprises:
-        problems.append(count(len(surprises), "new unexpected outcome"))
-    if diff.still_broken:
-        problems.append(f"{count(len(diff.still_broken), 'cell')} still broken")
-    return problems
-
-
-def overall_status(results: Results, diff: Diff | None) -> Status:
-    """The headline's mark. Green only if CUDA was really built."""
-    if exit_code(results, diff):
-        return Status.FAIL
-    return Status.WITHOUT_CUDA if Status.WITHOUT_CUDA in map(status_of, results.cells) else Status.PASS
-
-
-def totals(results: Results) -> str:
-    tally = Counter(map(status_of, results.cells))
-    parts = ", ".join(f"{tally[status]:,} {status.value}" for status in Status if tally[status])
-    return count(len(results.cells), "cell") + (f": {parts}" if parts else "")
-
-
-def remarks(results: Results) -> list[str]:
-    """How the cells that are shown differ from a fresh run of the whole matrix on real machines."""
-    run = results.run
-    cached = sum(cell.cached for cell in results.cells)
-    simulated = sum(bool(cell.simulated) for cell in results.cells)
-    said = []
-    if run.shard:
-        said.append(f"shard {run.shard.index} of {run.shard.count}")
-    if cached:
-        said.append(f"{cached:,} from the cache")
-    if simulated:
-        said.append(f"{simulated:,} with a simulated GPU")
-    if run.left_out:
-        said.append(f"{count(run.left_out, 'cell')} left out by pairwise")
-    # A cached result compiled nothing in this run.
-    reuse = compile_reuse([cell for cell in results.cells if not cell.cached])
-    return [*said, reuse] if reuse else said
 
 
 def compile_reuse(cells: Sequence[Result]) -> str | None:

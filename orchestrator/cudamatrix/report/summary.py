@@ -1,29 +1,18 @@
 """summary.md. Whatever came from a matrix or a cell is inside a code span or block, where it stays text."""
 
 import re
-import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from cudamatrix.model.diff import Diff
-from cudamatrix.model.results import Result, Results
+from cudamatrix.model.results import Result
 from cudamatrix.report import changes
-from cudamatrix.report.causes import Cause
 from cudamatrix.report.colour import unpainted
-from cudamatrix.report.grid import WIDTH, grid
+from cudamatrix.report.grid import grid
+from cudamatrix.report.overview import Overview
 from cudamatrix.report.rerun import rerun_command
-from cudamatrix.report.status import (
-    by_sentence,
-    cautions_of,
-    describe_since,
-    grouped,
-    headline,
-    remarks,
-    totals,
-    unexpected_cells,
-)
-from cudamatrix.report.used import binaries_of, not_loaded
-from cudamatrix.report.verdict import nothing_could_run
-from cudamatrix.text import count, one_line, plain
+from cudamatrix.report.status import by_sentence, cautions_of, grouped
+from cudamatrix.report.used import not_loaded
+from cudamatrix.text import at_most, count, one_line, plain, wrapped
 
 LIMIT = 1024 * 1024  # GitHub drops a step's whole summary when it has more bytes
 _CUT = "Some of this summary did not fit. report.html has all of it.\n"
@@ -32,23 +21,23 @@ _MOST_LINES = 200
 _NAMED = 5
 
 
-def blocks(results: Results, causes: Sequence[Cause], diff: Diff | None) -> Iterator[str]:
+def blocks(overview: Overview) -> Iterator[str]:
     """Most important first. Each stands alone, so that any can be left out."""
-    yield f"## cudamatrix: {headline(results, diff)}"
-    yield "; ".join([totals(results), *remarks(results)]) + "."
-    if diff:
-        yield from _changes(diff)
-    if nothing_could_run(results):
-        reasons = grouped(results.cells, lambda cell: cell.reason or "no reason given")
+    yield f"## cudamatrix: {overview.headline}"
+    yield "; ".join([overview.totals, *overview.remarks]) + "."
+    if overview.diff:
+        yield from _changes(overview.diff)
+    if overview.nothing_could_run:
+        reasons = grouped(overview.cells, lambda cell: cell.reason or "no reason given")
         yield from _sentences("Skipped", reasons)
-    yield from _unexpected(results, diff)
-    yield from _sentences("Warnings and notes", by_sentence(results.cells, cautions_of))
-    if results.cells:
-        yield f"### What works where\n\n{_fenced(grid(results.cells, unpainted))}"
-    yield from _sentences("Binaries", by_sentence(results.cells, binaries_of))
-    if causes:
+    yield from _unexpected(overview)
+    yield from _sentences("Warnings and notes", by_sentence(overview.cells, cautions_of))
+    if overview.cells:
+        yield f"### What works where\n\n{_fenced(grid(overview.cells, unpainted))}"
+    yield from _sentences("Binaries", overview.binaries)
+    if overview.causes:
         yield "### Failures by cause"
-    for cause in causes:
+    for cause in overview.causes:
         lines = [f"- {_code(pattern.sentence)}" for pattern in cause.patterns]
         if cause.scattered:
             lines.append(f"- and {count(cause.scattered, 'more cell')}")
@@ -72,34 +61,30 @@ def fitted(pieces: Iterable[str], room: int) -> str:
 
 def _changes(diff: Diff) -> Iterator[str]:
     for section in changes.sections(diff):
-        lines = _first(list(changes.section_lines(section)), _MOST_LINES, "more line")
-        yield f"### {section.title} ({section.size:,})\n\n{_fenced(lines)}"
+        lines = at_most(list(section.lines()), _MOST_LINES, "more line")
+        yield f"### {section.title} ({len(section.changes):,})\n\n{_fenced(lines)}"
     if advice := changes.advice(diff):
         yield advice
     if diff.context:
-        yield f"### What else differed\n\n{_fenced(map(changes.context_line, diff.context))}"
+        yield f"### What else differed\n\n{_fenced(changes.context_lines(diff))}"
 
 
 def _sentences(title: str, groups: Mapping[str, Sequence[Result]]) -> Iterator[str]:
     lines = []
     for sentence, cells in groups.items():
-        lines += textwrap.wrap(one_line(sentence), WIDTH, break_long_words=False, break_on_hyphens=False)
-        lines += [f"  {one_line(id)}" for id in _first([cell.id for cell in cells], _NAMED, "more cell")]
+        lines += wrapped(one_line(sentence))
+        lines += [f"  {one_line(id)}" for id in at_most([cell.id for cell in cells], _NAMED, "more cell")]
     if lines:
-        yield f"### {title}\n\n{_fenced(_first(lines, _MOST_LINES, 'more line'))}"
+        yield f"### {title}\n\n{_fenced(at_most(lines, _MOST_LINES, 'more line'))}"
 
 
-def _first(lines: list[str], most: int, noun: str) -> list[str]:
-    return lines if len(lines) <= most else [*lines[:most], f"... and {count(len(lines) - most, noun)}"]
-
-
-def _unexpected(results: Results, diff: Diff | None) -> Iterator[str]:
-    cells = unexpected_cells(results, diff)
+def _unexpected(overview: Overview) -> Iterator[str]:
+    cells = overview.unexpected
     if cells:
         yield f"### Unexpected ({len(cells):,})"
     for cell in cells[:_MOST_CELLS]:
-        details = [cell.reason, cell.excerpt, *not_loaded(cell), f"$ {rerun_command(cell, results.run)}"]
-        yield f"{_code(cell.id)}: {_code(describe_since(cell, diff))}\n\n{_fenced(filter(None, details))}"
+        details = [cell.reason, cell.excerpt, *not_loaded(cell), f"$ {rerun_command(cell, overview.run)}"]
+        yield f"{_code(cell.id)}: {_code(overview.describe(cell))}\n\n{_fenced(filter(None, details))}"
     if len(cells) > _MOST_CELLS:
         yield f"report.html has {len(cells) - _MOST_CELLS:,} more."
 

@@ -1,7 +1,6 @@
 """What a run prints when it ends."""
 
 import sys
-import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -10,23 +9,12 @@ from cudamatrix.model.results import Result, Results, Run
 from cudamatrix.output import stored_file
 from cudamatrix.report import changes
 from cudamatrix.report.colour import STYLES, Paint, painter
-from cudamatrix.report.grid import WIDTH, grid
+from cudamatrix.report.grid import grid
+from cudamatrix.report.overview import Overview
 from cudamatrix.report.rerun import rerun_command
-from cudamatrix.report.status import (
-    by_reason,
-    by_sentence,
-    describe_since,
-    explain_warning,
-    headline,
-    overall_status,
-    remarks,
-    status_of,
-    totals,
-    unexpected,
-    unexpected_cells,
-)
-from cudamatrix.report.used import Listing, binaries_of, by_mixture, files_used, libraries_loaded, not_loaded
-from cudamatrix.text import count, one_line, plain
+from cudamatrix.report.status import by_sentence, explain_warning, status_of, unexpected
+from cudamatrix.report.used import Listing, not_loaded
+from cudamatrix.text import at_most, count, one_line, plain, wrapped
 
 _NAMED = 5  # the cells that are named in a group which shares one reason
 _EXCERPT_LINES = 12
@@ -38,22 +26,22 @@ def print_results(
 ) -> None:
     """The logs are in `directory`, and so is the report unless `out` is given."""
     paint = painter(sys.stdout)
-    cells = results.cells
-    surprises = [cell for cell in unexpected_cells(results, diff) if cell.outcome != "error"]
-    expected = [cell for cell in cells if not unexpected(cell)]  # the others get a paragraph each
+    overview = Overview(results, diff)
+    surprises = [cell for cell in overview.unexpected if cell.outcome != "error"]
+    expected = [cell for cell in results.cells if not unexpected(cell)]  # the others get a paragraph each
     _print(
-        grid(cells, paint),
-        _files("Files that the passing builds really used", files_used(cells), paint),
-        _files("Libraries that their checks really loaded", libraries_loaded(cells), paint),
-        _sentences("Binaries", by_sentence(cells, binaries_of), paint),
-        _mixed(cells, paint),
-        _skips(cells, paint),
+        grid(results.cells, paint),
+        _files("Files that the passing builds really used", overview.files_used, paint),
+        _files("Libraries that their checks really loaded", overview.libraries_loaded, paint),
+        _sentences("Binaries", overview.binaries, paint),
+        _mixed(overview, paint),
+        _skips(overview, paint),
         _sentences("Notes", by_sentence(expected, _explanations), paint),
-        _warnings(cells, paint),
-        *(_cell(cell, results.run, directory, diff, paint) for cell in surprises),
-        _errors(results, directory, paint),
+        _warnings(overview, paint),
+        *(_cell(cell, overview, directory, paint) for cell in surprises),
+        _errors(overview, directory, paint),
         _changes(diff, paint) if diff else (),
-        _ending(results, out or directory, diff, paint),
+        _ending(overview, out or directory, paint),
     )
 
 
@@ -80,15 +68,7 @@ def _print(*paragraphs: Iterable[str]) -> None:
 
 
 def _wrapped(text: str, first: str, rest: str) -> list[str]:
-    """Paths and ids stay whole, so that they can be copied."""
-    return textwrap.wrap(
-        one_line(text),
-        WIDTH,
-        initial_indent=first,
-        subsequent_indent=rest,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
+    return wrapped(one_line(text), first, rest)
 
 
 def _files(title: str, used: Listing, paint: Paint) -> Iterator[str]:
@@ -100,14 +80,14 @@ def _files(title: str, used: Listing, paint: Paint) -> Iterator[str]:
             yield from _wrapped(f"{directory}/: {' '.join(names)}", "    ", "        ")
 
 
-def _mixed(cells: Sequence[Result], paint: Paint) -> Iterator[str]:
-    for toolkits, here in by_mixture(cells).items():
+def _mixed(overview: Overview, paint: Paint) -> Iterator[str]:
+    for toolkits, here in overview.mixed.items():
         yield paint(one_line(f"{count(len(here), 'cell')} mixed {toolkits or 'two toolkits'}"), "yellow")
         yield from _some_ids(here)
 
 
-def _skips(cells: Sequence[Result], paint: Paint) -> Iterator[str]:
-    skips = by_reason(cells, "skip")
+def _skips(overview: Overview, paint: Paint) -> Iterator[str]:
+    skips = overview.by_reason("skip")
     if skips:
         yield paint("Skipped", "bold")
     for reason, here in skips.items():
@@ -129,39 +109,36 @@ def _explanations(cell: Result) -> list[str]:
     return [*not_loaded(cell), *cell.notes] if cell.outcome == "fail" else cell.notes
 
 
-def _warnings(cells: Sequence[Result], paint: Paint) -> Iterator[str]:
-    for warning, here in by_sentence(cells, lambda cell: cell.warnings).items():
+def _warnings(overview: Overview, paint: Paint) -> Iterator[str]:
+    for warning, here in overview.warnings.items():
         sentence = f"{count(len(here), 'cell')} with the warning {explain_warning(warning)}"
         for line in _wrapped(sentence, "", ""):
             yield paint(line, "yellow")
         yield from _some_ids(here)
 
 
-def _cell(cell: Result, run: Run, directory: Path, diff: Diff | None, paint: Paint) -> Iterator[str]:
+def _cell(cell: Result, overview: Overview, directory: Path, paint: Paint) -> Iterator[str]:
     yield paint(one_line(cell.id), STYLES[status_of(cell)])
     simulated = f" (simulated {cell.simulated})" if cell.simulated else ""
-    yield f"  {one_line(describe_since(cell, diff) + simulated)}"
+    yield f"  {one_line(overview.describe(cell) + simulated)}"
     yield from _wrapped(cell.reason or "", "  its [[expect]] rule: ", "    ")
     yield from _quoted(cell.excerpt or "")
     for sentence in _explanations(cell):
         yield from _wrapped(sentence, "  note:  ", " " * 9)
-    yield from _next_steps(cell, run, directory)
+    yield from _next_steps(cell, overview.run, directory)
 
 
-def _errors(results: Results, directory: Path, paint: Paint) -> Iterator[str]:
-    for reason, here in by_reason(results.cells, "error").items():
+def _errors(overview: Overview, directory: Path, paint: Paint) -> Iterator[str]:
+    for reason, here in overview.by_reason("error").items():
         yield paint(f"{count(len(here), 'cell')} ended in error, through no fault of the project", "magenta")
         yield from _quoted(reason or "")
         yield from _some_ids(here)
-        yield from _next_steps(here[0], results.run, directory)
+        yield from _next_steps(here[0], overview.run, directory)
 
 
-def _quoted(text: str) -> Iterator[str]:
+def _quoted(text: str) -> list[str]:
     # The bar also keeps a line that begins with "::" from being a command to GitHub's runner.
-    lines = plain(text).splitlines()
-    yield from (f"  | {line}" for line in lines[:_EXCERPT_LINES])
-    if len(lines) > _EXCERPT_LINES:
-        yield f"  | ... and {count(len(lines) - _EXCERPT_LINES, 'more line')}"
+    return [f"  | {line}" for line in at_most(plain(text).splitlines(), _EXCERPT_LINES, "more line")]
 
 
 def _next_steps(cell: Result, run: Run, directory: Path) -> Iterator[str]:
@@ -178,17 +155,17 @@ def _some_ids(cells: Sequence[Result]) -> Iterator[str]:
 
 def _changes(diff: Diff, paint: Paint) -> Iterator[str]:
     for section in changes.sections(diff):
-        yield paint(f"{section.title} ({section.size:,})", "red" if section.regression else "bold")
-        yield from changes.section_lines(section)
+        yield paint(f"{section.title} ({len(section.changes):,})", "red" if section.regression else "bold")
+        yield from section.lines()
     if advice := changes.advice(diff):
         yield advice
     if diff.context:
         yield paint("What else differed", "bold")
-        yield from (f"  {one_line(changes.context_line(each))}" for each in diff.context)
+        yield from (f"  {one_line(line)}" for line in changes.context_lines(diff))
 
 
-def _ending(results: Results, directory: Path, diff: Diff | None, paint: Paint) -> Iterator[str]:
-    yield from _wrapped(totals(results), "", "  ")
-    yield from _wrapped(", ".join([*remarks(results), f"{results.run.seconds:,.1f} s"]), "", "  ")
-    verdict = paint(headline(results, diff), STYLES[overall_status(results, diff)])
+def _ending(overview: Overview, directory: Path, paint: Paint) -> Iterator[str]:
+    yield from _wrapped(overview.totals, "", "  ")
+    yield from _wrapped(", ".join([*overview.remarks, f"{overview.run.seconds:,.1f} s"]), "", "  ")
+    verdict = paint(overview.headline, STYLES[overview.status])
     yield f"{verdict}. Report: {one_line(str(directory / 'report.html'))}"

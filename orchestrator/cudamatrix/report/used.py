@@ -10,19 +10,9 @@ from cudamatrix.report.status import grouped
 from cudamatrix.text import listed
 
 # The other entry headers sit beside one of these, and would only repeat its directory.
-_TELLING_HEADERS = {"cuda_runtime.h", "cuda_runtime_api.h", "cupti.h"}
+_MAIN_HEADERS = {"cuda_runtime.h", "cuda_runtime_api.h", "cupti.h"}
 
 Listing = dict[str, dict[str, list[str]]]  # toolkit -> real directory -> the names of files taken from it
-
-
-def files_used(cells: Sequence[Result]) -> Listing:
-    """What passing cells built with."""
-    return _listing(cells, lambda cell: cell.found)
-
-
-def libraries_loaded(cells: Sequence[Result]) -> Listing:
-    """What the `check` of passing cells loaded."""
-    return _listing(cells, lambda cell: cell.loaded)
 
 
 def toolkits_used(cell: Result) -> list[str]:
@@ -64,13 +54,14 @@ def binaries_of(cell: Result) -> list[str]:
     return lines
 
 
-def _listing(cells: Sequence[Result], files_of: Callable[[Result], Files]) -> Listing:
+def by_directory(cells: Sequence[Result], files_of: Callable[[Result], Files]) -> Listing:
+    """The files of the cells that passed."""
     paths = defaultdict(set)
     for cell in cells:
         if cell.outcome == "pass":
             for copy in _copies(files_of(cell)):
                 paths[cell.toolkit].add(copy.realpath.replace("\\", "/"))
-    return {toolkit: _by_directory(here) for toolkit, here in paths.items()}
+    return {toolkit: _names_by_directory(here) for toolkit, here in paths.items()}
 
 
 def _copies(files: Files) -> Iterator[Copy]:
@@ -78,13 +69,13 @@ def _copies(files: Files) -> Iterator[Copy]:
         yield from file.copies
 
 
-def _by_directory(paths: set[str]) -> dict[str, list[str]]:
+def _names_by_directory(paths: set[str]) -> dict[str, list[str]]:
     directories = defaultdict(list)
     for directory, name in sorted(map(posixpath.split, paths)):
         directories[directory].append(name)
-    return {directory: _telling(names) for directory, names in directories.items()}
+    return {directory: _without_companion_headers(names) for directory, names in directories.items()}
 
 
-def _telling(names: list[str]) -> list[str]:
-    repeats = {name for name in names if name.endswith(".h")} - _TELLING_HEADERS
-    return [name for name in names if name not in repeats] or names
+def _without_companion_headers(names: list[str]) -> list[str]:
+    companions = {name for name in names if name.endswith(".h")} - _MAIN_HEADERS
+    return [name for name in names if name not in companions] or names

@@ -1,0 +1,116 @@
+"""What the reports say of a whole run. The terminal, report.html, junit.xml and summary.md lay it out."""
+
+from collections import Counter
+from functools import cached_property
+
+from cudamatrix.model.diff import Diff
+from cudamatrix.model.results import Outcome, Result, Results
+from cudamatrix.report import used
+from cudamatrix.report.causes import Cause, causes_of
+from cudamatrix.report.status import (
+    Status,
+    by_sentence,
+    compile_reuse,
+    describe,
+    grouped,
+    status_of,
+    unexpected,
+)
+from cudamatrix.report.verdict import exit_code, nothing_could_run
+from cudamatrix.text import count, listed
+
+
+class Overview:
+    def __init__(self, results: Results, diff: Diff | None) -> None:
+        self._results = results
+        self.run = results.run
+        self.cells = cells = results.cells
+        self.diff = diff
+        self.problems = {change.id: change for change in diff.problems} if diff else {}
+        self.still_broken = diff.still_broken_ids if diff else frozenset()
+        self.nothing_could_run = nothing_could_run(results)
+        self.tally = Counter(map(status_of, cells))
+        # The new ones, then those that are still broken, then the errors.
+        self.unexpected = list(filter(unexpected, cells))
+        self.unexpected.sort(key=lambda cell: (cell.outcome == "error", cell.id in self.still_broken))
+        self.warnings = by_sentence(cells, lambda cell: cell.warnings)
+        self.binaries = by_sentence(cells, used.binaries_of)
+        self.mixed = used.by_mixture(cells)
+        self.files_used = used.by_directory(cells, lambda cell: cell.found)
+        self.libraries_loaded = used.by_directory(cells, lambda cell: cell.loaded)
+
+    @cached_property
+    def causes(self) -> list[Cause]:
+        return causes_of(self.cells)
+
+    def by_reason(self, outcome: Outcome) -> dict[str | None, list[Result]]:
+        matching = [cell for cell in self.cells if cell.outcome == outcome]
+        return grouped(matching, lambda cell: cell.reason)
+
+    def describe(self, cell: Result) -> str:
+        """Of an unexpected outcome: with a baseline, whether it is new."""
+        if self.diff is None or cell.outcome == "error":
+            return describe(cell)
+        return f"{'still broken' if cell.id in self.still_broken else 'new'}: {describe(cell)}"
+
+    @property
+    def status(self) -> Status:
+        """The headline's mark. Green only if CUDA was really built."""
+        if exit_code(self._results, self.diff):
+            return Status.FAIL
+        return Status.WITHOUT_CUDA if self.tally[Status.WITHOUT_CUDA] else Status.PASS
+
+    @property
+    def headline(self) -> str:
+        if self.run.interrupted:
+            return f"Interrupted after {count(len(self.cells), 'cell')}"
+        if self.nothing_could_run:
+            return "No cell could run"
+        problems = self._problem_counts()
+        if problems:
+            verdict = listed(problems)
+        elif self.diff:
+            verdict = "No regressions"
+        else:
+            verdict = "All as expected" if self.cells else "No cells"
+        if without_cuda := self.tally[Status.WITHOUT_CUDA]:
+            verdict += ", and " if problems else ", but "
+            verdict += f"{count(without_cuda, 'cell')} {Status.WITHOUT_CUDA.value}"
+        return verdict
+
+    def _problem_counts(self) -> list[str]:
+        """Each cell is counted once."""
+        diff = self.diff
+        surprises = {cell.id for cell in self.unexpected if cell.outcome != "error"} - self.problems.keys()
+        counts = []
+        if diff and diff.regressions:
+            counts.append(count(len(diff.regressions), "regression"))
+        if surprises:
+            counts.append(count(len(surprises), "new unexpected outcome" if diff else "unexpected outcome"))
+        if self.still_broken:
+            counts.append(f"{count(len(self.still_broken), 'cell')} still broken")
+        if self.tally[Status.ERROR]:
+            counts.append(count(self.tally[Status.ERROR], "error"))
+        return counts
+
+    @property
+    def totals(self) -> str:
+        parts = ", ".join(f"{self.tally[status]:,} {status.value}" for status in Status if self.tally[status])
+        return count(len(self.cells), "cell") + (f": {parts}" if parts else "")
+
+    @property
+    def remarks(self) -> list[str]:
+        """How the cells that are shown differ from a fresh run of the whole matrix on real machines."""
+        remarks = []
+        if shard := self.run.shard:
+            remarks.append(f"shard {shard.index} of {shard.count}")
+        if cached := sum(cell.cached for cell in self.cells):
+            remarks.append(f"{cached:,} from the cache")
+        if simulated := sum(bool(cell.simulated) for cell in self.cells):
+            remarks.append(f"{simulated:,} with a simulated GPU")
+        if self.run.left_out:
+            remarks.append(f"{count(self.run.left_out, 'cell')} left out by pairwise")
+        # A cached result compiled nothing in this run.
+        if reuse := compile_reuse([cell for cell in self.cells if not cell.cached]):
+            remarks.append(reuse)
+        return remarks
