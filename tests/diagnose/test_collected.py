@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 from cudamatrix.cli import app
 from cudamatrix.diagnose import reporter_script
 from cudamatrix.diagnose.collected import script
+from cudamatrix.diagnose.patterns import variable_pattern
 from cudamatrix.diagnose.report import diagnose
-from cudamatrix.diagnose.variables import KNOWN
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def test_it_prints_only_variables_that_diagnose_knows():
         *reporter_script.ROOT_VARIABLES,
         *f"{reporter_script.VARIABLES} {reporter_script.LISTS}".split(),
     ]
-    assert set(printed) <= set(KNOWN)
+    assert [name for name in printed if not variable_pattern("{known}").fullmatch(name)] == []
 
 
 def test_a_variable_that_was_added_to_its_output_is_not_read(collect):

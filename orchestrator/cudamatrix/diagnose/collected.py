@@ -7,7 +7,7 @@ from typing import Any
 
 from cudamatrix.diagnose.facts import Facts
 from cudamatrix.diagnose.log import clean
-from cudamatrix.diagnose.variables import KNOWN
+from cudamatrix.diagnose.patterns import variable_pattern
 from cudamatrix.model.build_environment import BuildEnvironment
 
 _BEGIN = "cudamatrix collect: begin"
@@ -15,7 +15,6 @@ _END = "cudamatrix collect: end"
 _LONGEST = 100_000
 _ENTRY = re.compile(r"^ *([a-z_ ]+): (\S.*?) *$", re.MULTILINE)
 _TOOLKIT = re.compile(r"(?:(\d+\.\d+)|unknown) (?:unknown|([a-z-]+)) (.+)")
-_VARIABLE = re.compile(rf"({'|'.join(KNOWN)})=(.*)")
 _MACHINE = ("os", "arch", "gcc", "cmake", "python", "torch", "torch_cuda", "driver", "gpu")
 
 
@@ -42,18 +41,19 @@ class Collected:
         installs = sorted(self.installs, key=lambda install: version not in (None, install.version))
         return replace(self, installs=installs)
 
-    def complete(self, facts: Facts) -> Facts:
+    def corrected_facts(self, facts: Facts) -> Facts:
         """The script outranks the reporter's words, but a build may have had a CMake or a gcc of its own."""
         known: dict[str, Any] = {**self.machine, "env": {**self.env, **facts.env}}
         for name, logged in (("cmake", facts.cmake), ("gcc", facts.gcc)):
             if logged and not self.machine.get(name, "").startswith(f"{logged}."):
                 known[name] = logged
-        for install in self.installs[:1]:
+        if self.installs:
+            install = self.installs[0]
             known |= {"toolkit": install.version or facts.toolkit, "install": install.kind or facts.install}
         return replace(facts, **known)
 
-    def surveyed(self, missing: str | None, build_env: BuildEnvironment) -> BuildEnvironment:
-        """With the install's files, if the script looked for the missing thing."""
+    def with_install_files(self, missing: str | None, build_env: BuildEnvironment) -> BuildEnvironment:
+        """Unchanged unless the script looked for the missing thing."""
         if not self.installs or missing not in (None, "nvcc", *self.looked_for):
             return build_env
         # A variable that leads to any toolkit is right, though the files of only one are weighed.
@@ -76,7 +76,7 @@ def read_collected(report: str) -> tuple[str, Collected]:
     for key, value in _ENTRY.findall(clean(report[start:end])):
         if key in _MACHINE and re.fullmatch(r"[\w. -]+", value):
             collected.machine[key] = value
-        elif key in ("env", "resolves") and (variable := _VARIABLE.fullmatch(value)):
+        elif key in ("env", "resolves") and (variable := variable_pattern("({known})=(.*)").fullmatch(value)):
             variables = collected.env if key == "env" else collected.resolved
             variables[variable[1]] = variable[2]
         elif key == "looked for":

@@ -55,14 +55,14 @@ def without_misleading(text: str) -> str:
 
 def read_fact(name: str, text: str) -> str | None:
     for row in table("facts")[name]:
-        found = values(row["match"], text, row.get("join", "-"))
-        value = row.get("is") or _agreed(found)
+        found = matched_values(row["match"], text, row.get("join", "-"))
+        value = row.get("is") or _most_precise(found)
         if found and value:
             return str(value)
     return None
 
 
-def values(sources: Iterable[str], text: str, join: str = "-") -> set[str]:
+def matched_values(sources: Iterable[str], text: str, join: str = "-") -> set[str]:
     found = set()
     for source in sources:
         for match in pattern(source).finditer(text):
@@ -70,8 +70,8 @@ def values(sources: Iterable[str], text: str, join: str = "-") -> set[str]:
     return found
 
 
-def _agreed(candidates: set[str]) -> str | None:
-    """The fullest value, if the others are only less precise: 11 and 11.4.0 agree."""
+def _most_precise(candidates: set[str]) -> str | None:
+    """None unless the others agree with it, as 11 and 11.4.0 do."""
     fullest = max(sorted(candidates), key=len, default="")
     agree = all(f"{fullest.lower()}.".startswith(f"{each.lower()}.") for each in candidates)
     return fullest if agree else None

@@ -35,7 +35,7 @@ def explain(log: str, build_env: BuildEnvironment, command: str = "", has_gpu: b
     )
     failure = Failure(
         text,
-        [_outlived(block, last_command) for block in split(text)],
+        [_marked_if_outlived(block, last_command) for block in split(text)],
         facts,
         environment=lambda _: known,
         signs={
@@ -48,7 +48,9 @@ def explain(log: str, build_env: BuildEnvironment, command: str = "", has_gpu: b
     if symptom.matched:
         return Explanation(best.cause, _excerpt(lines, symptom), symptom.missing, symptom.stage)
     tail = [line[-_WIDTH:] for line in lines[last_command:] if line.strip()]
-    return Explanation(best.cause, "\n".join(tail[-_LINES:]) or ascii(log[:_WIDTH]) * bool(log))
+    if log and not tail:  # it holds nothing printable
+        tail = [ascii(log[:_WIDTH])]
+    return Explanation(best.cause, "\n".join(tail[-_LINES:]))
 
 
 def _line_of(command: str, lines: Sequence[str]) -> int:
@@ -72,7 +74,7 @@ def _facts(text: str, build_env: BuildEnvironment, command_line: str) -> Facts:
     )
 
 
-def _outlived(block: Block, last_command: int) -> Block:
+def _marked_if_outlived(block: Block, last_command: int) -> Block:
     """Nothing that a command printed is fatal if the command passed."""
     return replace(block, severity="outlived") if block.first < last_command else block
 
@@ -83,8 +85,8 @@ def _excerpt(log_lines: Sequence[str], symptom: Symptom) -> str:
     lines = [line.rstrip() for line in log_lines[block.first : max(block.last, block.first + 3)]]
     lines = list(filter(None, lines))
     if len(lines) > _LINES:
-        telling = symptom.missing or symptom.matched.split()[0]
-        culprit = max((number for number, line in enumerate(lines) if telling in line), default=0)
+        keyword = symptom.missing or symptom.matched.split()[0]
+        culprit = max((number for number, line in enumerate(lines) if keyword in line), default=0)
         start = max(1, culprit - _LINES + 3)
         lines = [lines[0], *lines[start : start + _LINES - 1]]
     margin = min(len(line) - len(line.lstrip()) for line in lines)

@@ -12,8 +12,8 @@ _AS_LIBRARY = r"(?:-l ?|libpath:|library_path=|lib=)"
 
 
 def file_signs(symptom: Symptom, build_env: BuildEnvironment, log: str) -> dict[str, bool]:
-    files = _plain("\n".join(build_env.files or ())) + "\n"
-    missed = _plain("\n".join(build_env.missed_paths))
+    files = _normalized("\n".join(build_env.files or ())) + "\n"
+    missed = _normalized("\n".join(build_env.missed_paths))
     name = (symptom.missing or "").lower()
     versioned: list[str] = []
     if symptom.kind == "header":
@@ -28,10 +28,10 @@ def file_signs(symptom: Symptom, build_env: BuildEnvironment, log: str) -> dict[
     def searched(directory: str, flag: str) -> bool:
         """Whether ROOT/directory was. The `../lib` forms that gcc adds by itself do not match."""
         # By the root's last name, which is the same through a link and in Wine's spelling.
-        root_name = _plain(build_env.root or "").rstrip("/").rpartition("/")[2]
+        root_name = _normalized(build_env.root or "").rstrip("/").rpartition("/")[2]
         place = rf"/{re.escape(root_name)}(?:-[\d.]+)?/{directory}"
         tried = re.search(rf"{place}/(?:crt/)?[^/\n]+$", missed, re.MULTILINE)
-        return bool(tried or re.search(rf"{flag}[^\n]{{0,200}}?{place}/?(?![\w/])", _plain(log)))
+        return bool(tried or re.search(rf"{flag}[^\n]{{0,200}}?{place}/?(?![\w/])", _normalized(log)))
 
     targets_tried = set(_TARGET.findall(missed + log))
     has_nvcc = "/nvcc\n" in files or "/nvcc.exe\n" in files
@@ -67,14 +67,14 @@ def _directories(files: str, *endings: str) -> list[str]:
 
 def _variable_is_no_root(build_env: BuildEnvironment, files: str) -> bool:
     for name, value in build_env.env.items():
-        directory = _plain(value).rstrip("/")
-        if not word("root_variable").fullmatch(name) or directory in ("", _plain(build_env.root or "")):
+        directory = _normalized(value).rstrip("/")
+        if not word("root_variable").fullmatch(name) or directory in ("", _normalized(build_env.root or "")):
             continue
         if not any(f"{directory}/{part}" in files for part in ("bin/nvcc", "include/", "targets/")):
             return True
     return False
 
 
-def _plain(paths: str) -> str:
+def _normalized(paths: str) -> str:
     """One spelling for Linux and Windows, and for nvcc's `bin/..//lib64`."""
     return paths.replace("\\", "/").lower().replace("/bin/../", "/").replace("//", "/")

@@ -53,7 +53,7 @@ def _condense(raw: str) -> str:
     lowered = middle.encode("ascii", "replace").lower().decode()
     spans: list[tuple[int, int]] = []
     for needle in table("words")["notable"]:
-        spans += _around(lowered, needle)
+        spans += _spans_around(lowered, needle)
     kept, reached = [], 0
     for start, end in sorted(spans):
         if start > reached:
@@ -63,7 +63,7 @@ def _condense(raw: str) -> str:
     return "\n".join([raw[:ends], "".join(kept), raw[-ends:]])
 
 
-def _around(lowered: str, needle: str) -> Iterator[tuple[int, int]]:
+def _spans_around(lowered: str, needle: str) -> Iterator[tuple[int, int]]:
     """Lines that name CUDA have their own share, so that a flood of other errors cannot crowd them out."""
     seen: set[str] = set()
     room = {True: _SHARE, False: _SHARE}

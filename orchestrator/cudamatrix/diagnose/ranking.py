@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from cudamatrix.diagnose.blocks import Block
-from cudamatrix.diagnose.facts import Facts, read_fact, values, without_misleading
+from cudamatrix.diagnose.facts import Facts, matched_values, read_fact, without_misleading
 from cudamatrix.diagnose.history import is_before, newest_gcc
 from cudamatrix.diagnose.patterns import table, word
 from cudamatrix.diagnose.rules import LIKELY, Signs, weigh
@@ -38,7 +38,7 @@ class Failure:
 
     def toolkits_seen(self) -> set[str]:
         known = filter(None, [self.facts.toolkit, *self.other_toolkits])
-        return values(table("facts")["installed"], self.text) | set(known)
+        return matched_values(table("facts")["installed"], self.text) | set(known)
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def symptoms_in(failure: Failure) -> list[Symptom]:
 
 def candidates(failure: Failure, symptoms: Sequence[Symptom]) -> Iterator[Candidate]:
     """The first is the cause, and there always is one."""
-    given = {**_compared(failure), **failure.signs}
+    given = {**_comparison_signs(failure), **failure.signs}
     last_resort = _SILENCE if failure.is_bare_log else _NOTHING
     has_cause = False
     for symptom in [*symptoms, last_resort]:
@@ -100,10 +100,10 @@ def _is_consequence(later: Symptom, earlier: Symptom) -> bool:
     return earlier.weight > _ANY_PROCESS_KILLED
 
 
-def _compared(failure: Failure) -> dict[str, bool]:
+def _comparison_signs(failure: Failure) -> dict[str, bool]:
     """The signs that take a comparison, which signs.toml cannot make."""
     text, facts = failure.text, failure.facts
-    torch_builds = values(table("facts")["torch_builds"], text, ".")
+    torch_builds = matched_values(table("facts")["torch_builds"], text, ".")
     gcc_limit, stated_limit = newest_gcc(facts.toolkit), read_fact("gcc_limit", text)
     driver_cuda = read_fact("driver_cuda", text)
     driver_major = (driver_cuda or "").partition(".")[0]  # binaries of any minor version run on it
@@ -113,7 +113,7 @@ def _compared(failure: Failure) -> dict[str, bool]:
     working = read_fact("works_with", text)
     failing = read_fact("fails_with", text) or facts.toolkit
     if working and not failing:
-        others = values(table("facts")["named"], trusted) - {working}
+        others = matched_values(table("facts")["named"], trusted) - {working}
         failing = others.pop() if len(others) == 1 else None
     return {
         "own-torch-matches": facts.toolkit in torch_builds,

@@ -1,20 +1,14 @@
 """Gets a report's text from a file, standard input, or the JSON that `gh issue view` prints."""
 
 import json
-import math
 import re
 import sys
 from contextlib import nullcontext
 from pathlib import Path
 
-import charset_normalizer
-
 from cudamatrix.model.errors import InputError
 
 LIMIT_MB = 64
-# Tools' messages are ASCII, so any single-byte code page serves. Colour codes look like noise to the
-# detector, which is why it gets a short list and no threshold.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "latin_1"]
 _BINARY = re.compile("\0\0\0|[\x03-\x06]")
 
 
@@ -30,10 +24,13 @@ def read_report(path: Path | None) -> str:
         raise InputError(f"cannot read {name}: {error.strerror}", advice) from None
     if len(data) > LIMIT_MB << 20:
         raise InputError(f"{name} is larger than {LIMIT_MB} MB", "Cut it down to the command that failed.")
-    decoded = charset_normalizer.from_bytes(data, threshold=math.inf, cp_isolation=_ENCODINGS).best()
-    if decoded is None or _BINARY.search(str(decoded), 0, 1000):
+    try:
+        text = data.decode(json.detect_encoding(data))  # UTF-8, 16 or 32, with or without a BOM
+    except UnicodeDecodeError:
+        text = data.decode("latin-1")  # tools' messages are ASCII, so any single-byte code page serves
+    if _BINARY.search(text, 0, 1000):
         raise InputError(f"{name} is not text", "Unpack it, or paste the report into a text file.")
-    text = _issue_text(str(decoded), str(name))
+    text = _issue_text(text, str(name))
     if not text.strip():
         raise InputError(f"{name} is empty", "Give the text of the report, with the failed build's output.")
     return text

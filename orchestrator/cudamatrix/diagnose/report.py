@@ -66,7 +66,7 @@ def diagnose(report: str) -> Diagnosis:
     collected = collected.with_toolkit_first(read_fact("used", without_misleading(text)))
     failure = _failure(text, collected)
     symptoms = symptoms_in(failure)
-    candidates = _ranked(list(ranking.candidates(failure, symptoms)))
+    candidates = _short_list(list(ranking.candidates(failure, symptoms)))
     clues = _clues(failure, collected, candidates[0])
     lines, secrets = text.split("\n"), secret_values(text)
     shown_env = {name: masked(value, secrets) for name, value in failure.facts.env.items()}
@@ -75,11 +75,17 @@ def diagnose(report: str) -> Diagnosis:
     causes = []
     for candidate, wording in zip(candidates, advice, strict=True):
         row = rows("causes")[candidate.cause]
-        evidence, missing = _evidence(candidate.symptom, lines, secrets), candidate.symptom.missing
-        cause = Cause(candidate.cause, evidence, wording.fix(), missing, _confidence(candidate, candidates))
-        causes.append(
-            replace(cause, parent=row.get("parent"), meaning=row["meaning"], maintainer_fix=row["maintainer"])
+        cause = Cause(
+            id=candidate.cause,
+            evidence=_evidence(candidate.symptom, lines, secrets),
+            fix=wording.fix(),
+            missing=candidate.symptom.missing,
+            confidence=_confidence(candidate, candidates),
+            parent=row.get("parent"),
+            meaning=row["meaning"],
+            maintainer_fix=row["maintainer"],
         )
+        causes.append(cause)
     rivals = [each.question() for each in advice[:2] if each.symptom is candidates[0].symptom]
     separating = [] if causes[0].confidence == "certain" else rivals
     ask = dict.fromkeys(filter(None, separating + advice[0].further_questions()))
@@ -87,14 +93,14 @@ def diagnose(report: str) -> Diagnosis:
 
 
 def _failure(text: str, collected: Collected) -> Failure:
-    facts = collected.complete(read_facts(text))
-    by_text = BuildEnvironment(facts.install, facts.toolkit, facts.os, facts.arch, facts.env)
+    facts = collected.corrected_facts(read_facts(text))
+    stated_env = BuildEnvironment(facts.install, facts.toolkit, facts.os, facts.arch, facts.env)
     has_output = bool(collected.machine)
     return Failure(
         text,
         split(text),
         facts,
-        environment=lambda missing: collected.surveyed(missing, by_text),
+        environment=lambda missing: collected.with_install_files(missing, stated_env),
         signs={"collected": has_output, "nothing-installed": has_output and not collected.installs},
         other_toolkits=[install.version for install in collected.installs],
     )
@@ -108,7 +114,7 @@ def _evidence(symptom: Symptom, lines: Sequence[str], secrets: Sequence[str]) ->
     return replace(symptom, block=shown).quote(_EVIDENCE)
 
 
-def _ranked(candidates: Sequence[Candidate]) -> list[Candidate]:
+def _short_list(candidates: Sequence[Candidate]) -> list[Candidate]:
     """The failure that stopped the build gives the first cause. Other symptoms count for less."""
     first = candidates[0]
     is_certain = _confidence(first, candidates) == "certain"
@@ -149,11 +155,11 @@ def _clues(failure: Failure, collected: Collected, first: Candidate) -> Clues:
         implied_env=implied,
         gcc_limit=read_fact("gcc_limit", text),
         gpu_arch=first.symptom.missing if first.cause == "gpu-arch-unsupported" else None,
-        absent=_absent(first.symptom, first.signs),
+        absent=_absent_components(first.symptom, first.signs),
     )
 
 
-def _absent(symptom: Symptom, signs: Signs) -> tuple[str, ...]:
+def _absent_components(symptom: Symptom, signs: Signs) -> tuple[str, ...]:
     if "nothing-installed" in signs or "shows-no-toolkit" in signs:
         return ("toolkit",)
     if "runtime-image" in signs and "devel-image" not in signs:

@@ -89,38 +89,38 @@ def _rank(symptom: Symptom) -> tuple[bool, int, bool, int, str]:
 
 def _other_error(block: Block) -> Symptom:
     mark = word("severity").search(block.text)
-    said = block.text[mark.start() if mark else 0 :][:200]
-    fatal = not _is_bygone(block.text)
-    return Symptom("error", block, said, tool=_tool(block), stage=_STAGES.get(block.kind), fatal=fatal)
+    message = block.text[mark.start() if mark else 0 :][:200]
+    fatal = not _is_resolved(block.text)
+    return Symptom("error", block, message, tool=_tool(block), stage=_STAGES.get(block.kind), fatal=fatal)
 
 
 @cache
-def _wordings() -> list[tuple[re.Pattern[str], bool, dict[str, Any]]]:
-    wordings = []
+def _symptom_patterns() -> list[tuple[re.Pattern[str], bool, dict[str, Any]]]:
+    patterns = []
     for row in table("symptoms")["symptom"]:
         for key, flags in (("messages", "(?s)"), ("phrases", "")):
             for source in row.get(key, ()):
                 # Where a line was wrapped, a space has become a line break or nothing.
-                regex = pattern(flags + expand(source).replace(" ", r"\s?"))
-                wordings.append((regex, key == "messages", row))
-    return wordings
+                regex = pattern(flags + expand(source, table("words")).replace(" ", r"\s?"))
+                patterns.append((regex, key == "messages", row))
+    return patterns
 
 
 def _search(all_blocks: Sequence[Block]) -> Iterator[Symptom]:
-    blocks = [block for block in all_blocks if _may_complain(block)]
+    blocks = [block for block in all_blocks if _can_hold_symptom(block)]
     text = "\n".join(block.text for block in blocks)
     starts = [0, *accumulate(len(block.text) + 1 for block in blocks)]
-    for regex, verbatim, row in _wordings():
+    for regex, verbatim, row in _symptom_patterns():
         for found in islice(regex.finditer(text), _MATCHES):
             kind = row["kind"]
-            missing = _spelled(kind, found.groupdict().get("missing") or row.get("missing"))
-            if not _is_cudas(kind, missing):
+            missing = _canonical_name(kind, found.groupdict().get("missing") or row.get("missing"))
+            if not _belongs_to_cuda(kind, missing):
                 continue
             index = bisect_right(starts, found.start()) - 1
             block = blocks[index]
             introduction = blocks[index - 1].text if index else ""
             stopped = block.severity == "error" or (verbatim and not block.severity)
-            is_over = _is_bygone(block.text) or (introduction.endswith(":") and _is_bygone(introduction))
+            is_over = _is_resolved(block.text) or (introduction.endswith(":") and _is_resolved(introduction))
             yield Symptom(
                 kind,
                 block,
@@ -135,7 +135,7 @@ def _search(all_blocks: Sequence[Block]) -> Iterator[Symptom]:
             )
 
 
-def _may_complain(block: Block) -> bool:
+def _can_hold_symptom(block: Block) -> bool:
     if block.kind == "compiler" and block.severity == "warning":
         return False
     return block.kind not in ("command", "nvidia-smi") and not word("harmless").search(block.text)
@@ -145,7 +145,7 @@ def _tool(block: Block) -> str | None:
     return block.kind if block.kind in (*_STAGES, "python") else None
 
 
-def _spelled(kind: str, name: str | None) -> str | None:
+def _canonical_name(kind: str, name: str | None) -> str | None:
     """One name for a file, however a tool or a system spells it."""
     if name and kind == "header":
         return name.replace("\\", "/").rpartition("include/")[2].rstrip(".")
@@ -160,14 +160,14 @@ def _spelled(kind: str, name: str | None) -> str | None:
     return name
 
 
-def _is_cudas(kind: str, missing: str | None) -> bool:
+def _belongs_to_cuda(kind: str, missing: str | None) -> bool:
     """As against the project's own file or identifier, or another dependency's."""
     if missing is None or kind not in ("header", "library", "loader", "api"):
         return True
     return bool(word(kind).fullmatch(missing) or history.added_in(missing) or history.removed_in(missing))
 
 
-def _is_bygone(text: str) -> bool:
+def _is_resolved(text: str) -> bool:
     """Whether the reporter says that this error is over."""
     return len(text) < _SENTENCE and bool(word("bygone").search(text)) and not word("present").search(text)
 
