@@ -1,7 +1,6 @@
 """The digest of our own code that some modules can reach. It follows imports, so nobody keeps a list."""
 
 import re
-from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -45,14 +44,12 @@ def _imported_by(path: Path) -> list[Path]:
 def _files_of(module: str) -> list[Path]:
     """What importing it runs. A name that is no module of ours gives no more than its package."""
     package, *parts = module.split(".")
-    return list(filter(Path.is_file, _candidates(parts))) if package == _PACKAGE.name else []
-
-
-def _candidates(parts: list[str]) -> Iterator[Path]:
-    for depth in range(len(parts) + 1):
-        yield _PACKAGE.joinpath(*parts[:depth], "__init__.py")
+    if package != _PACKAGE.name:
+        return []
+    candidates = [_PACKAGE.joinpath(*parts[:depth], "__init__.py") for depth in range(len(parts) + 1)]
     if parts:
-        yield _PACKAGE.joinpath(*parts).with_suffix(".py")
+        candidates.append(_PACKAGE.joinpath(*parts).with_suffix(".py"))
+    return list(filter(Path.is_file, candidates))
 
 
 @cache

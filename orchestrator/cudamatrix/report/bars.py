@@ -39,20 +39,14 @@ class Bars(Progress):
         self._bars.console.print(Text(plain(text)), soft_wrap=True)
 
     @contextmanager
-    def task(self, title: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+    def task(self, title: str, total: int | None = None) -> Iterator[Callable[..., None]]:
         task = self._bars.add_task(one_line(title), total=total)
         try:
-            yield lambda done: self._bars.update(task, completed=done)
+            yield lambda done, line="": self._bars.update(task, completed=done, line=one_line(line))
         finally:
             self._bars.remove_task(task)
 
-    @contextmanager
-    def step(self, title: str) -> Iterator[Callable[[int, str], None]]:
-        task = self._bars.add_task(one_line(title), total=None)
-        try:
-            yield lambda fetched, line: self._bars.update(task, completed=fetched, line=one_line(line))
-        finally:
-            self._bars.remove_task(task)
+    step = task
 
     def planned(self, cells: int) -> None:
         self._planned += cells

@@ -7,7 +7,7 @@ for every 30 cells.
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from operator import and_, methodcaller, or_
 
 from cudamatrix.model.axes import axis_named
@@ -69,10 +69,10 @@ class Space:
         left = wanted
         while left and len(regions) != most:
             boxes = (self._grow(self.first(left), order, wanted) for order in self._orders())
-            best = max(boxes, key=lambda box: ((_held(box) & left).bit_count(), _held(box).bit_count()))
-            regions.append(self._name(best, wanted))
+            best = max(boxes, key=partial(_gain, left))
+            regions.append(self._region_of(best, wanted))
             left &= ~regions[-1].members
-        return sorted(_necessary(regions), key=lambda region: -region.size)
+        return sorted(_without_redundant(regions), key=lambda region: -region.size)
 
     def _orders(self) -> Iterable[tuple[str, ...]]:
         """Which axis is widened first decides which region is reached, so each gets its turn."""
@@ -85,24 +85,25 @@ class Space:
     def _grow(self, seed: Result, order: Sequence[str], wanted: int) -> _Box:
         box = {axis: self._masks[axis][seed.value(axis)] for axis in self._axes}
         for axis in order:
-            box[axis] = self._union(axis, self._sort_values(box, axis, wanted)[0])
+            box[axis] = self._union(axis, self._needed_and_barred(box, axis, wanted)[0])
         return box
 
-    def _name(self, box: _Box, wanted: int) -> Region:
+    def _region_of(self, box: _Box, wanted: int) -> Region:
         """Frees each axis that makes no difference, those with most values first, and words the others."""
         box, terms = dict(box), {}
-        for axis in sorted(self._axes, key=lambda axis: -len(self._sort_values(box, axis, wanted)[0])):
-            needed, barred = self._sort_values(box, axis, wanted)
+        widths = {axis: len(self._needed_and_barred(box, axis, wanted)[0]) for axis in self._axes}
+        for axis in sorted(widths, key=lambda axis: -widths[axis]):
+            needed, barred = self._needed_and_barred(box, axis, wanted)
             if barred:
                 terms[axis] = terms_for(axis, self.versions[axis], needed, barred)
                 box[axis] = self._union(axis, values_of(terms[axis]))
             else:
                 box[axis] = self._all
-        return Region({axis: terms[axis] for axis in self._axes if axis in terms}, _held(box))
+        return Region({axis: terms[axis] for axis in self._axes if axis in terms}, _cells_in(box))
 
-    def _sort_values(self, box: _Box, axis: str, wanted: int) -> tuple[set[str], set[str]]:
+    def _needed_and_barred(self, box: _Box, axis: str, wanted: int) -> tuple[set[str], set[str]]:
         """The values that would add only wanted cells to the box, and those that would add others."""
-        across = _held(box | {axis: self._all})
+        across = _cells_in(box | {axis: self._all})
         unwanted = across & ~wanted
         needed, barred = set(), set()
         for value, mask in self._masks[axis].items():
@@ -116,11 +117,16 @@ class Space:
         return reduce(or_, (self._masks[axis][value] for value in values))
 
 
-def _held(box: _Box) -> int:
+def _cells_in(box: _Box) -> int:
     return reduce(and_, box.values())
 
 
-def _necessary(regions: Sequence[Region]) -> Iterator[Region]:
+def _gain(uncovered: int, box: _Box) -> tuple[int, int]:
+    cells = _cells_in(box)
+    return (cells & uncovered).bit_count(), cells.bit_count()
+
+
+def _without_redundant(regions: Sequence[Region]) -> Iterator[Region]:
     """Drops each region that the later ones and those already kept cover between them."""
     later = [0]
     for region in reversed(regions[1:]):

@@ -55,7 +55,7 @@ def write_reports(
     blocks = list(summary.blocks(overview))
     replace_file(out / "report.html", page(overview, logs, os.path.relpath(directory, out)))
     replace_file(out / "junit.xml", junit(overview, logs))
-    replace_file(out / "summary.md", [summary.fitted(blocks, summary.LIMIT)])
+    replace_file(out / "summary.md", [summary.within_limit(blocks, summary.LIMIT)])
     _append_to_step_summary(blocks)
 
 
@@ -65,6 +65,6 @@ def _append_to_step_summary(blocks: Sequence[str]) -> None:
         return
     with open(path, "ab") as file:
         gap = "\n\n" if file.tell() else ""
-        text = summary.fitted(blocks, summary.LIMIT - file.tell() - len(gap))
+        text = summary.within_limit(blocks, summary.LIMIT - file.tell() - len(gap))
         if text:
             file.write(f"{gap}{text}".encode())

@@ -27,7 +27,7 @@ def shortened_logs(cells: Sequence[Result], directory: Path, changed: Set[str]) 
             path = stored_file(directory, cell.log)
             if path:
                 share = min(_LARGEST[rank], max(_SMALLEST, left // (len(here) - served)))
-                logs[cell.id] = _ends(path, share)
+                logs[cell.id] = _head_and_tail(path, share)
                 left -= len(logs[cell.id].encode())
     return logs
 
@@ -38,7 +38,7 @@ def _rank(cell: Result, changed: Set[str]) -> int:
     return 1 if cell.outcome == "fail" else 2
 
 
-def _ends(path: Path, limit: int) -> str:
+def _head_and_tail(path: Path, limit: int) -> str:
     with path.open("rb") as file:
         size = os.fstat(file.fileno()).st_size
         if size <= limit:

@@ -12,7 +12,7 @@ from cudamatrix.report.colour import is_terminal
 from cudamatrix.report.status import describe
 from cudamatrix.text import one_line, plain
 
-_WORTH_A_LINE = 10**7  # bytes; a toolkit comes as dozens of small downloads
+_SMALLEST_DOWNLOAD_SHOWN = 10**7  # bytes; a toolkit comes as dozens of small downloads
 _INTERVAL = 20  # seconds between two lines about one step
 _WIDEST = 120
 
@@ -21,7 +21,7 @@ class Lines(Progress):
     """For a CI log or a pipe."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._planned = self._finished = 0
 
     def note(self, text: str) -> None:
@@ -31,7 +31,7 @@ class Lines(Progress):
     @contextmanager
     def task(self, title: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
         title, started = one_line(title), time.monotonic()
-        if total is not None and total < _WORTH_A_LINE:
+        if total is not None and total < _SMALLEST_DOWNLOAD_SHOWN:
             yield lambda done: None
             return
         self.note(f"{title} ({total / 1e6:,.1f} MB) ..." if total else f"{title} ...")
@@ -67,8 +67,7 @@ class Lines(Progress):
             self._finished += 1
             if not result.cached and result.outcome != "skip":
                 place = f"[{self._finished}/{max(self._planned, self._finished)}]"
-                line = f"{place} {result.id} {describe(result)}, {result.seconds:.1f} s"
-                print(one_line(line), file=sys.stderr, flush=True)
+                self.note(one_line(f"{place} {result.id} {describe(result)}, {result.seconds:.1f} s"))
 
 
 @contextmanager

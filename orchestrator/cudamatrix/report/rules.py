@@ -14,15 +14,14 @@ def expect_rules(cells: Sequence[Result]) -> str:
     """As TOML. A rule covers failures of one cause and stage, and no other cell that ran."""
     space = Space(cells)
     faults = space.split(lambda cell: f"{cell.cause} {cell.stage}" if cell.outcome == "fail" else None)
-    meanings = {name: row["meaning"] for name, row in tables.rows("causes").items()}
     rules = []
     for fault in sorted(faults):
         for region in space.cover(faults[fault]):
-            rules.append("\n".join(_rule(region, space, meanings)))
+            rules.append("\n".join(_rule(region, space)))
     return "\n\n".join(rules) or "# No cell failed, so no rule is needed."
 
 
-def _rule(region: Region, space: Space, meanings: dict[str, str]) -> Iterator[str]:
+def _rule(region: Region, space: Space) -> Iterator[str]:
     example = space.first(region.members)
     conditions = []
     for axis, terms in region.terms.items():
@@ -36,7 +35,8 @@ def _rule(region: Region, space: Space, meanings: dict[str, str]) -> Iterator[st
         yield f"cause = {_toml(example.cause)}"
     if example.stage:
         yield f"stage = {_toml(example.stage)}"
-    yield f"reason = {_toml(meanings.get(example.cause or '', 'Not explained yet: see the log.'))}"
+    cause = tables.rows("causes").get(example.cause or "")
+    yield f"reason = {_toml(cause['meaning'] if cause else 'Not explained yet: see the log.')}"
 
 
 def _toml(*strings: str) -> str:

@@ -45,7 +45,7 @@ def blocks(overview: Overview) -> Iterator[str]:
         yield "\n".join([title, "", *lines])
 
 
-def fitted(pieces: Iterable[str], room: int) -> str:
+def within_limit(pieces: Iterable[str], room: int) -> str:
     """As many whole blocks as `room` bytes hold."""
     kept, whole = [], True
     room -= len(_CUT)

@@ -86,13 +86,13 @@ def _families(builds: Iterable[str]) -> Iterator[Term]:
 
 def _ranges(versions: Versions, needed: Set[str], barred: Set[str]) -> Iterator[Term]:
     """One term for each unbroken run of needed versions: an outcome need not be monotonic in them."""
-    tried = []
+    ran = []
     for value, resolved in versions.items():
         if value in needed or value in barred:
-            tried += [(version, value in barred) for version in resolved]
-    tried.sort(key=lambda entry: natural(entry[0]))
+            ran += [(version, value in barred) for version in resolved]
+    ran.sort(key=lambda entry: natural(entry[0]))
     runs = []
-    for is_barred, entries in itertools.groupby(tried, lambda entry: entry[1]):
+    for is_barred, entries in itertools.groupby(ran, lambda entry: entry[1]):
         runs.append((is_barred, [version for version, _ in entries]))
     for place, (is_barred, run) in enumerate(runs):
         if not is_barred:

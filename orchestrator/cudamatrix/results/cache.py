@@ -3,8 +3,6 @@
 An entry is one zip file, so it appears whole or not at all, and damage fails its checksums.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import shutil

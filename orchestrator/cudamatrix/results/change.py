@@ -7,8 +7,8 @@ from cudamatrix.model.results import CUDA_NOT_USED, Files, Found, Result
 from cudamatrix.results.dropped import dropped
 
 # The tail of cuda-12.8.1, and a library's numbers after its soname: libcupti.so.2025.1.1 follows no release.
-_PATCH = re.compile(r"(\d+\.\d+)(?:\.\d+)+(?![.\d]*$)|(\.so\.\d+)[.\d]*$")
-_MIXING = {"loaded-other-major", "loaded-mixed"}
+_PATCH_NUMBERS = re.compile(r"(\d+\.\d+)(?:\.\d+)+(?![.\d]*$)|(\.so\.\d+)[.\d]*$")
+_MIXING_WARNINGS = {"loaded-other-major", "loaded-mixed"}
 
 
 def compare(old: Result | None, new: Result) -> Change | None:
@@ -52,14 +52,14 @@ def _compare_files(old: Result, new: Result) -> Change | None:
     if "loaded" in old.model_fields_set:  # or else the baseline is from before `check` was observed
         files += _differences(old.loaded, new.loaded, loaded=True)
         new_warnings = set(new.warnings) - set(old.warnings)
-        moved = moved or _any_moved(old.loaded, new.loaded) or bool(new_warnings & _MIXING)
+        moved = moved or _any_moved(old.loaded, new.loaded) or bool(new_warnings & _MIXING_WARNINGS)
     if not (moved or files):
         return None
     return Change("moved" if moved else "files", new.id, old, new, tuple(files))
 
 
 def _differences(old: Files, new: Files, loaded: bool) -> list[Difference]:
-    if old == new:
+    if old == new:  # as nearly all are, and wording each origin is slow
         return []
     differences = []
     for name in {**old, **new}:
@@ -75,7 +75,7 @@ def _any_moved(old: Files, new: Files) -> bool:
 
 def _places(file: Found) -> set[tuple[str | None, str]]:
     """Where a file came from, less whatever a patch release of the same install changes."""
-    return {(copy.toolkit, _PATCH.sub(r"\1\2", copy.realpath)) for copy in file.copies}
+    return {(copy.toolkit, _PATCH_NUMBERS.sub(r"\1\2", copy.realpath)) for copy in file.copies}
 
 
 def _origin(file: Found | None) -> str | None:

@@ -39,7 +39,7 @@ def _changes(
         change = past.change_to(cell)
         if change and change.needs_acceptance and cell.id in accepted:
             change = replace(change, accepted=True)
-        if change and change.needs_acceptance and past.had(change):
+        if change and change.needs_acceptance and past.had_already(change):
             still_broken.append(change)
             continue
         if change:

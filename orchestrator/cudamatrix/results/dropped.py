@@ -10,7 +10,7 @@ from cudamatrix.model.results import Result
 _NVCC = "nvcc"
 _LIBRARY = re.compile(r"lib(?P<stem>[^/]+?)\.(?:a|so[.\d]*)|(?P<windows_stem>[^/]+)\.lib")
 # The static NVRTC and nvJitLink must be linked with libnvptxcompiler_static.a. The shared ones contain it.
-_FURTHER_NEEDS = {"nvrtc": ["nvptxcompiler"], "nvjitlink": ["nvptxcompiler"]}
+_STATIC_NEEDS = {"nvrtc": ["nvptxcompiler"], "nvjitlink": ["nvptxcompiler"]}
 
 
 def dropped(old: Result, new: Result) -> list[str]:
@@ -62,6 +62,6 @@ def _components() -> dict[str, str]:
 def _needs(library: str) -> set[str]:
     component = tables.components().get(library)
     needs = set()
-    for name in [*(component.needs if component else ()), *_FURTHER_NEEDS.get(library, ())]:
+    for name in [*(component.needs if component else ()), *_STATIC_NEEDS.get(library, ())]:
         needs |= {name, *_needs(name)}
     return needs

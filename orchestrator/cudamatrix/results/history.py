@@ -33,15 +33,13 @@ class Past:
             return Change("fixed", result.id, self.last, result)
         return Change("skipped", result.id, self.good, result)
 
-    def had(self, regression: Change) -> bool:
+    def had_already(self, regression: Change) -> bool:
         """Whether the last result had regressed just so, and nothing has been added since."""
         if self.last is None or regression.new is None:
             return False
         earlier = self._regression(self.last)
-        further = compare(self.last, regression.new)
-        return (
-            earlier is not None and earlier.kind == regression.kind and not (further and further.regression)
-        )
+        since = compare(self.last, regression.new)
+        return earlier is not None and earlier.kind == regression.kind and not (since and since.regression)
 
     def is_still_unexpected(self, result: Result) -> bool:
         if self.last is None or result.outcome == "error":

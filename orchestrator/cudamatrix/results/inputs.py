@@ -21,11 +21,11 @@ def inputs_of(results: Results) -> dict[str, str | None]:
         if cell.fidelity:
             inputs[f"fidelity of {cell.toolkit}"] = cell.fidelity
         if TORCH_REPLACED not in cell.warnings:
-            inputs |= _further_versions(cell)
+            inputs |= _axis_versions(cell)
     return inputs
 
 
-def _further_versions(cell: Result) -> dict[str, str | None]:
+def _axis_versions(cell: Result) -> dict[str, str | None]:
     """What "matching" or "3.12" resolves to depends on the install, and on the cell's other versions."""
     written = {}
     for name, value in cell.axes.items():
@@ -33,9 +33,9 @@ def _further_versions(cell: Result) -> dict[str, str | None]:
             written[name] = f"{axis_named(name).title} {value}"
     versions = {}
     for name, what in written.items():
-        company = [cell.toolkit, cell.platform, *written.values()]
-        company.remove(what)
-        versions[f"version of {what} ({', '.join(company)})"] = getattr(cell.resolved, name)
+        context = [cell.toolkit, cell.platform, *written.values()]
+        context.remove(what)
+        versions[f"version of {what} ({', '.join(context)})"] = getattr(cell.resolved, name)
     return versions
 
 

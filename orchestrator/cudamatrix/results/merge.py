@@ -34,39 +34,43 @@ def merge(
     """Writes the results, logs and artifacts to `out`, or nothing when the shards are not one whole run."""
     parts = [_Part(store.locate(path).parent, store.read(path)) for path in paths]
     parts.sort(key=lambda part: part.shard.index)
-    _check_alike(parts)
-    _check_whole(parts)
-    _check_disjoint(parts, out)
+    _check_same_run(parts)
+    _check_complete(parts)
+    _check_dismerged_fields(parts, out)
     claim(out, Path.cwd())
     owners: dict[str, int] = {}
     cells = []
     with directory.staging(out) as staging:
         for part in parts:
             cells += [_copy_files(cell, part, staging, owners) for cell in part.results.cells]
-        joint = {"run": _joint_run(parts), "history": _joint_history(parts), "cells": _ordered(cells)}
-        merged = parts[0].results.model_copy(update=joint)
+        merged_fields = {
+            "run": _merged_run(parts),
+            "history": _merged_history(parts),
+            "cells": _ordered(cells),
+        }
+        merged = parts[0].results.model_copy(update=merged_fields)
         if baseline:
             merged = carry_forward(baseline, merged, accept)
         return directory.save(merged, out)
 
 
-def _check_alike(parts: Sequence[_Part]) -> None:
+def _check_same_run(parts: Sequence[_Part]) -> None:
     known: dict[str, str | None] = {}
-    witnesses: dict[str, Path] = {}
+    directory_of: dict[str, Path] = {}
     for part in parts:
         inputs = {"number of shards": str(part.shard.count), **inputs_of(part.results)}
         inputs["matrix and selection"] = part.results.run.plan or "unknown"
         for each in disagreements(known, inputs):
             raise InputError(
-                f"{witnesses[each.what]} and {part.directory} are not shards of one run: "
+                f"{directory_of[each.what]} and {part.directory} are not shards of one run: "
                 f"the {each.what} is {each.old!r} in one and {each.new!r} in the other",
                 _SAME_RUN,
             )
         known |= inputs
-        witnesses |= dict.fromkeys(inputs, part.directory)
+        directory_of |= dict.fromkeys(inputs, part.directory)
 
 
-def _check_whole(parts: Sequence[_Part]) -> None:
+def _check_complete(parts: Sequence[_Part]) -> None:
     count = parts[0].shard.count
     seen: dict[int, _Part] = {}
     for part in parts:
@@ -86,7 +90,7 @@ def _check_whole(parts: Sequence[_Part]) -> None:
         )
 
 
-def _check_disjoint(parts: Sequence[_Part], out: Path) -> None:
+def _check_dismerged_fields(parts: Sequence[_Part], out: Path) -> None:
     for part in parts:
         if part.directory.resolve() == out.resolve():
             raise InputError(f"--out {out} would overwrite one of the shards", "Choose another directory.")
@@ -127,7 +131,7 @@ def _ordered(cells: Sequence[Result]) -> list[Result]:
     return sorted(cells, key=lambda cell: (builds[cell.build], natural(cell.id)))
 
 
-def _joint_history(parts: Sequence[_Part]) -> History:
+def _merged_history(parts: Sequence[_Part]) -> History:
     """Shards that ran with a baseline each know best of their own cells."""
     cells, accepted = [], []
     for part in parts:
@@ -138,7 +142,7 @@ def _joint_history(parts: Sequence[_Part]) -> History:
     return History(cells=cells, accepted=accepted)
 
 
-def _joint_run(parts: Sequence[_Part]) -> Run:
+def _merged_run(parts: Sequence[_Part]) -> Run:
     runs = [part.results.run for part in parts]
     sources: dict[str, str] = {}
     images: dict[str, str] = {}

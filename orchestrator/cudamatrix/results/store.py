@@ -17,7 +17,7 @@ SCHEMA = 1
 MAX_BYTES = 2 << 30
 _ADVICE = f"Give the {RESULTS} that `cudamatrix run` wrote, or the directory that holds it."
 # Before `excluded` was a field, these began every reason for a skip that no [[exclude]] rule gave.
-_FIRST_RELEASES_OBSTACLES = re.compile(
+_OWN_SKIP_REASONS = re.compile(
     r"(?:debian|ubuntu|rocky|windows)-\S+ has no |\S+ has no cuda-cupti-dev |the nvidia-cuda-toolkit of |"
     r"Arm trees |CUDA \S+ cannot be assembled|the \w+ cannot leave out |NVIDIA(?:'s packages| publishes) |"
     r"CMake's compiler checks |nvcc compiles only "
@@ -48,7 +48,7 @@ def read(path: Path) -> Results:
 def _with_excluded(cell: Result) -> Result:
     if cell.outcome != "skip" or not cell.reason or "excluded" in cell.model_fields_set:
         return cell
-    return cell.model_copy(update={"excluded": not _FIRST_RELEASES_OBSTACLES.match(cell.reason)})
+    return cell.model_copy(update={"excluded": not _OWN_SKIP_REASONS.match(cell.reason)})
 
 
 def write(results: Results, directory: Path) -> None:
@@ -57,11 +57,10 @@ def write(results: Results, directory: Path) -> None:
 
 def _parse(file: Path) -> Any:
     try:
-        with file.open("rb") as stream:
-            content = stream.read(MAX_BYTES) if file.stat().st_size < MAX_BYTES else None
-        if content is None:
+        if file.stat().st_size >= MAX_BYTES:
             raise InputError(f"{file} is larger than the limit of {MAX_BYTES >> 30} GB", _ADVICE)
-        return json.loads(content)
+        with file.open("rb") as stream:
+            return json.loads(stream.read(MAX_BYTES))  # a pipe has no size
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}", _ADVICE) from error
     except (ValueError, RecursionError) as error:
