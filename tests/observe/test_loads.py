@@ -1,6 +1,6 @@
 import pytest
 
-from cudamatrix.observe.loads import Attempt, Loads
+from cudamatrix.observe.loads import LibraryOpen, Loads
 from cudamatrix.observe.owners import Owners
 from cudamatrix.recipe import Install
 
@@ -14,8 +14,8 @@ INSTALLS = [
 def loading(*paths, how="search", has_cache="0"):
     loads = Loads(Owners(INSTALLS))
     for path in paths:
-        loads.tried("7", Attempt(path, path, path, how, has_cache, ""))
-        loads.mapped("7")
+        loads.record_open("7", LibraryOpen(path, path, path, how, has_cache, ""))
+        loads.record_mapping("7")
     return loads
 
 
@@ -49,8 +49,8 @@ def test_a_search_that_failed_is_forgotten_once_the_library_is_loaded():
     loads = Loads(Owners(INSTALLS))
     for directory in ("/a/glibc-hwcaps/x86-64-v3", "/a/tls/x86_64", "/a", "/b/x86_64"):
         path = f"{directory}/libcublas.so.12"
-        loads.tried("7", Attempt(path, path, "", "search", "0", ""))
+        loads.record_open("7", LibraryOpen(path, path, "", "search", "0", ""))
     assert loads.not_loaded() == {"libcublas.so.12": ["/a", "/b/x86_64"]}
-    loads.tried("7", Attempt(*["/c/libcublas.so.12"] * 3, "direct", "0", ""))
-    loads.mapped("7")
+    loads.record_open("7", LibraryOpen(*["/c/libcublas.so.12"] * 3, "direct", "0", ""))
+    loads.record_mapping("7")
     assert (loads.not_loaded(), list(loads.loaded())) == ({}, ["libcublas.so.12"])

@@ -54,9 +54,7 @@ class Flow:
         self._attempt_uses: set[Use] = set()
         self._all_uses: set[Use] = set()
         self._calls = 0
-        self._last_lasting_link = (
-            0  # the number of the last call that linked outside the temporary directories
-        )
+        self._last_lasting_link = 0  # the last call, by number, to link outside the temporary directories
         self._cleaned: list[Node] = []  # since the build last went on
         self._script_directories: set[str] = set()
         self.workdir = "/src"
@@ -90,11 +88,11 @@ class Flow:
         for source in call.sources:
             source.abandoned = source.is_object
 
-    def went_on(self) -> None:
+    def forget_deleted_probes(self) -> None:
         """The build compiles or links again, so what it has deleted so far were probes."""
         self._cleaned.clear()
 
-    def linked(self, call: Node, output: str) -> None:
+    def record_link(self, call: Node, output: str) -> None:
         if not call.is_trial and not self._is_temporary(output) and not output.startswith("/dev/"):
             self._last_lasting_link = max(self._last_lasting_link, call.number)
 
@@ -134,15 +132,15 @@ class Flow:
         if target not in source.sources and self._has_room():
             target.sources[source] = None
 
-    def ran(self, id: str) -> None:
+    def record_run(self, id: str) -> None:
         if id in self._nodes:
             self._nodes[id].was_wanted = True
 
-    def moved(self, id: str) -> None:
+    def record_move(self, id: str) -> None:
         if id in self._nodes:
             self._nodes[id].temporary = ""
 
-    def clean(self, id: str, *, by_make: bool) -> None:
+    def record_cleanup(self, id: str, *, by_make: bool) -> None:
         """The file is deleted, and not by the program that had it made."""
         node = self._nodes.get(id)
         if node and (by_make or node.was_wanted or _takes_more_calls_than(1, node)):
@@ -156,7 +154,7 @@ class Flow:
         if self._items > _MOST_ITEMS:
             uses = set(self._all_uses)
         else:
-            uses = _gather(list(filter(self._is_product, [*self._nodes.values(), *self._cleaned])))
+            uses = _uses_behind(list(filter(self._is_product, [*self._nodes.values(), *self._cleaned])))
         return uses | self._attempt_uses if failed else uses
 
     def _is_product(self, node: Node) -> bool:
@@ -170,9 +168,8 @@ class Flow:
             return False
         if node.number < self._last_lasting_link:
             return True
-        return any(
-            str(parent) in self._script_directories for parent in PurePosixPath(node.temporary).parents
-        )
+        parents = map(str, PurePosixPath(node.temporary).parents)
+        return not self._script_directories.isdisjoint(parents)
 
     def _is_temporary(self, path: str) -> bool:
         return path.startswith(_TEMPORARY) and not path.startswith(f"{self.workdir}/")
@@ -192,7 +189,7 @@ def _takes_more_calls_than(most: int, file: Node) -> bool:
     return calls > most
 
 
-def _gather(products: list[Node]) -> set[Use]:
+def _uses_behind(products: list[Node]) -> set[Use]:
     """What a configure step made counts only once a call of the build proper has consumed it."""
     uses: set[Use] = set()
     pending = [(node, False) for node in products]

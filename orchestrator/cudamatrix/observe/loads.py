@@ -19,7 +19,7 @@ _HARDWARE = re.compile(r"(/glibc-hwcaps/[^/]+|/(tls|haswell|xeon_phi|avx512_1|x8
 _MOST_NAMES, _MOST_COPIES, _MOST_DIRECTORIES, _MOST_THREADS, _LONGEST_PATH = 200, 20, 500, 1000, 4096
 
 
-class Attempt(NamedTuple):
+class LibraryOpen(NamedTuple):
     """The loader opens one candidate. docs/observing.md explains the fields."""
 
     asked: str
@@ -38,20 +38,20 @@ class Loads:
         self._searched: dict[str, dict[str, None]] = {}  # by name, since it was last loaded
         self._opened: dict[str, tuple[str, Copy]] = {}  # by thread
 
-    def tried(self, thread: str, attempt: Attempt) -> None:
+    def record_open(self, thread: str, opening: LibraryOpen) -> None:
         self._opened.pop(thread, None)
-        directory, name = posixpath.split(attempt.path)
+        directory, name = posixpath.split(opening.path)
         library = _SHARED_LIBRARY.fullmatch(name)
-        if library is None or max(len(attempt.path), len(attempt.realpath)) > _LONGEST_PATH:
+        if library is None or max(len(opening.path), len(opening.realpath)) > _LONGEST_PATH:
             return
-        if not self._owners.is_cuda_library(library["stem"], attempt.realpath):
+        if not self._owners.is_cuda_library(library["stem"], opening.realpath):
             return
-        if attempt.realpath and len(self._opened) < _MOST_THREADS:
-            via = _via(attempt, after_misses=name in self._searched)
-            toolkit = self._owners.name_of(attempt.realpath)
+        if opening.realpath and len(self._opened) < _MOST_THREADS:
+            via = _via(opening, after_misses=name in self._searched)
+            toolkit = self._owners.name_of(opening.realpath)
             self._opened[thread] = (
                 name,
-                Copy(path=attempt.path, realpath=attempt.realpath, toolkit=toolkit, via=via),
+                Copy(path=opening.path, realpath=opening.realpath, toolkit=toolkit, via=via),
             )
         # A file that exists may still be refused, as one for another architecture is.
         if name in self._searched or len(self._searched) < _MOST_NAMES:
@@ -59,7 +59,7 @@ class Loads:
             if len(searched) < _MOST_DIRECTORIES:
                 searched[directory] = None
 
-    def mapped(self, thread: str) -> None:
+    def record_mapping(self, thread: str) -> None:
         if thread not in self._opened:
             return
         name, copy = self._opened.pop(thread)
@@ -108,13 +108,13 @@ class Loads:
         return install.release.partition(".")[0] if install and install.release else None
 
 
-def _via(attempt: Attempt, *, after_misses: bool) -> str:
-    directory = posixpath.normpath(posixpath.dirname(attempt.asked))
-    entries = re.split("[:;]", attempt.library_path) if attempt.library_path else []
+def _via(opening: LibraryOpen, *, after_misses: bool) -> str:
+    directory = posixpath.normpath(posixpath.dirname(opening.asked))
+    entries = re.split("[:;]", opening.library_path) if opening.library_path else []
     in_variable = directory in map(posixpath.normpath, entries)
-    has_cache = attempt.has_cache == "1"
-    searching = attempt.how == "search"
-    if attempt.how == "unknown":  # under an emulator
+    has_cache = opening.has_cache == "1"
+    searching = opening.how == "search"
+    if opening.how == "unknown":  # under an emulator
         searching = in_variable or after_misses
     if not searching:
         return "ldconfig" if has_cache else "path"

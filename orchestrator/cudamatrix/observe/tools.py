@@ -108,7 +108,7 @@ class Tool:
             follows_wrapper = wrapper is not None and not text
         return [word for word in words if word]
 
-    def flagged(self, file_kind: FileKind) -> list[Directory]:
+    def flag_directories(self, file_kind: FileKind) -> list[Directory]:
         """The directories of its -I or -L flags. An rpath, say, is no such directory."""
         known = self.directories.get("", {})
         directories = []
@@ -132,8 +132,7 @@ class Tool:
         named = [value for flag, value in pairwise(self.args) if flag == "-o"]
         return posixpath.normpath(posixpath.join(self.cwd, named[-1] if named else "a.out"))
 
-    def names(self, path: str) -> bool:
-        """Whether the file itself is on the command line."""
+    def has_on_command_line(self, path: str) -> bool:
         return path in self.words or path.removeprefix(self.cwd) in self.words
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from cudamatrix.model.cell import Stage
 from cudamatrix.observe.compiles import CompileSteps
-from cudamatrix.observe.loads import Attempt, Loads
+from cudamatrix.observe.loads import LibraryOpen, Loads
 from cudamatrix.observe.owners import Owners
 from cudamatrix.observe.tools import Directory, Tool
 from cudamatrix.observe.usage import Usage
@@ -74,17 +74,17 @@ class Trace:
             case ["remove", id]:
                 self._flow.remove(id)
             case ["clean" | "make-clean" as kind, id]:
-                self._flow.clean(id, by_make=kind == "make-clean")
+                self._flow.record_cleanup(id, by_make=kind == "make-clean")
             case ["ran", id]:
-                self._flow.ran(id)
+                self._flow.record_run(id)
             case ["moved", id]:
-                self._flow.moved(id)
+                self._flow.record_move(id)
             case ["mkdtemp", path]:
                 self._flow.add_script_directory(path[:_LONGEST_PATH])
-            case ["try", thread, *attempt] if len(attempt) == len(Attempt._fields):
-                self.loads.tried(thread[:16], Attempt(*attempt))
+            case ["try", thread, *opening] if len(opening) == len(LibraryOpen._fields):
+                self.loads.record_open(thread[:16], LibraryOpen(*opening))
             case ["map", thread]:
-                self.loads.mapped(thread)
+                self.loads.record_mapping(thread)
             case _:
                 with suppress(ValueError):
                     self._read_about_cell(fields)
@@ -96,7 +96,7 @@ class Trace:
                 if len(known) < _MOST_PATHS:
                     known[text] = Directory(path, real)
             case ["open", _, path, realpath, real_directory]:
-                self.usage.opened(tool, path, realpath, real_directory)
+                self.usage.record_open(tool, path, realpath, real_directory)
             case ["miss", _, path] if len(self.missed_paths) < _MOST_PATHS:
                 if not tool.is_probe and self.usage.kind_of(tool, path):
                     self.missed_paths[path] = None
@@ -153,13 +153,13 @@ class Trace:
         compiles = tool.role not in ("configurer", "parser")
         self.compiled |= compiles
         if compiles and not tool.is_query:
-            self._flow.went_on()
+            self._flow.forget_deleted_probes()
 
     def _ended(self, id: str, tool: Tool, *, succeeded: bool) -> None:
         if tool.leads and tool.role != "configurer":
             self._flow.end_call(tool.call, succeeded=succeeded)
         if succeeded and tool.role == "linker" and not tool.is_query:
-            self._flow.linked(tool.call, tool.output)
+            self._flow.record_link(tool.call, tool.output)
         went_on = id in self._since_failure
         self._since_failure.discard(id)
         if succeeded:

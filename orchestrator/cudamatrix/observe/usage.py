@@ -21,7 +21,7 @@ class Usage:
         self._owners = owners
         self._uses: dict[Use, Use] = {}  # one object for each, in the order in which they were first seen
 
-    def opened(self, tool: Tool, path: str, realpath: str, real_directory: str) -> None:
+    def record_open(self, tool: Tool, path: str, realpath: str, real_directory: str) -> None:
         file_kind = self.kind_of(tool, path, realpath)
         if file_kind is None or max(len(path), len(realpath)) > _LONGEST_PATH:
             return
@@ -56,7 +56,7 @@ class Usage:
 
     def found(self, platform: Platform) -> dict[str, Found]:
         result = {}
-        for name, by_realpath in sorted(self._counted().items()):
+        for name, by_realpath in sorted(self._reported_uses().items()):
             copies = [self._copy(use, platform) for use in by_realpath.values()]
             # Sorted, because a parallel build opens them in any order.
             copies.sort(key=lambda copy: (copy.toolkit is None, copy.realpath))
@@ -78,7 +78,7 @@ class Usage:
         if use in self._uses or len(self._uses) < _MOST_USES:
             self.flow.add_use(tool.call, self._uses.setdefault(use, use))
 
-    def _counted(self) -> dict[str, dict[str, Use]]:
+    def _reported_uses(self) -> dict[str, dict[str, Use]]:
         """By name, then by real path."""
         uses = self.flow.uses(failed=self.build_failed)
         # An entry header says enough about its directory. Any other stands in where there is none.
@@ -93,7 +93,7 @@ class Usage:
 
     def _realpaths(self) -> list[str]:
         realpaths: list[str] = []
-        for by_realpath in self._counted().values():
+        for by_realpath in self._reported_uses().values():
             realpaths += by_realpath
         return realpaths
 
