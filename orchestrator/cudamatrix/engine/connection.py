@@ -1,7 +1,5 @@
 """Finds the engine, and turns what goes wrong with it into our errors."""
 
-from __future__ import annotations
-
 import logging
 import os
 import threading
@@ -31,12 +29,13 @@ from cudamatrix.versions import numbers
 _log = logging.getLogger(__name__)
 LABEL = "cudamatrix"
 OWNER = "cudamatrix.owner"
-SLOT = "cudamatrix.slot"
+SLOT = "cudamatrix.slot"  # what an image or volume is for; a new one evicts the others with this value
 # Later versions of the API move what `clean` reads from /system/df. Engines keep serving the older ones.
+# https://github.com/moby/moby/pull/51235
 _NEWEST_API = "1.51"
 _DEFAULT_SOCKET = "/var/run/docker.sock"
 # Seconds of silence from the engine: while saving a large image, as a rule, and while a run is ending.
-_SLOW, _USUAL, _LEAVING = 3600, 300, 60
+_SLOW, _USUAL, _STOPPING = 3600, 300, 60
 _START_IT = (
     "Start Docker (`sudo systemctl start docker`, or Docker Desktop) or Podman's socket "
     "(`systemctl --user start podman.socket`), or point DOCKER_HOST at an engine. "
@@ -61,6 +60,7 @@ class _Client(docker.APIClient):
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         # The host's proxy and REQUESTS_CA_BUNDLE are for downloads. The latter would replace the engine's CA.
+        # https://github.com/docker/docker-py/issues/2433
         self.trust_env = False
 
     def post(self, *arguments: Any, **options: Any) -> requests.Response:
@@ -70,6 +70,7 @@ class _Client(docker.APIClient):
 
     def _set_auth_headers(self, headers: object) -> None:
         """Our builds start from a local image. The SDK would ask every credential helper, and may fail."""
+        # https://github.com/docker/docker-py/issues/3379
 
 
 class Engine:
@@ -95,7 +96,7 @@ class Engine:
                 "Add your user to the docker group, or use a rootless engine." if denied else _START_IT,
             ) from error
 
-    def require_going(self) -> None:
+    def raise_if_stopping(self) -> None:
         """For the threads that are still at work when a run ends, so that they make nothing more."""
         if self.stopping.is_set():
             raise EngineUnavailableError("the run was interrupted")
@@ -108,7 +109,7 @@ class Engine:
         """The client, with its many kinds of exception reduced to ours."""
         if not hasattr(self._threads, "client"):
             self._threads.client = _Client(**self._settings, version=self._version)
-        self._threads.client.timeout = _SLOW if slow else _LEAVING if self.stopping.is_set() else _USUAL
+        self._threads.client.timeout = _SLOW if slow else _STOPPING if self.stopping.is_set() else _USUAL
         _log.debug("engine: %s", action)
         try:
             yield self._threads.client

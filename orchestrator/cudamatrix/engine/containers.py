@@ -1,14 +1,12 @@
 """A container as a context manager: put files in, run it, take files or an image out."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
-from typing import Any, Literal
+from typing import Literal
 
 from docker.types import DeviceRequest, LogConfig, Mount
 
@@ -19,8 +17,8 @@ from cudamatrix.engine.stream import STDOUT, Stream
 from cudamatrix.model.errors import EngineUnavailableError, InfrastructureError, NotFoundError
 
 Sink = Callable[[bytes], None]
-_NEEDLESS = ["AUDIT_WRITE", "MKNOD", "NET_BIND_SERVICE", "NET_RAW", "SETFCAP", "SETPCAP", "SYS_CHROOT"]
-_PROCESSES = 4096
+_DROPPED_CAPS = ["AUDIT_WRITE", "MKNOD", "NET_BIND_SERVICE", "NET_RAW", "SETFCAP", "SETPCAP", "SYS_CHROOT"]
+_PIDS_LIMIT = 4096
 _COPY_TRIES = 3
 
 
@@ -60,6 +58,7 @@ class Container:
 
     def _destination(self, entry: tarball.Entry) -> str:
         """Docker refuses a link that leaves the destination. Podman sees only the volume that it is given."""
+        # Docker's check: https://github.com/moby/moby/issues/11394
         directories = self._writable if self.engine.capacity.is_podman else ()
         holding = [directory for directory in directories if entry.name.startswith(f"{directory}/")]
         return max(holding, key=len, default="/")
@@ -67,7 +66,7 @@ class Container:
     def _until_stopped(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
         """The engine will not remove a container while an upload to it goes on."""
         for piece in pieces:
-            self.engine.require_going()
+            self.engine.raise_if_stopping()
             yield piece
 
     def get(self, path: str) -> Iterator[bytes]:
@@ -110,9 +109,11 @@ class Container:
             # A broken stream looks like the end of the output, so only the engine's word counts.
             with self.engine.calling("wait for a container") as api:
                 status = api.wait(self.id, timeout=api.timeout)["StatusCode"]
-                starved = status != 0 and api.inspect_container(self.id)["State"]["OOMKilled"]
-        self.engine.require_going()
-        return Exit(status, "timeout" if status and self._expired else "out-of-memory" if starved else None)
+                oom_killed = status != 0 and api.inspect_container(self.id)["State"]["OOMKilled"]
+        self.engine.raise_if_stopping()
+        if status and self._expired:
+            return Exit(status, "timeout")
+        return Exit(status, "out-of-memory" if oom_killed else None)
 
     def _expire(self, stop_listening: Callable[[], None]) -> None:
         self._expired = True
@@ -138,7 +139,7 @@ class Container:
 
 @contextmanager
 def container(engine: Engine, spec: Spec) -> Iterator[Container]:
-    engine.require_going()
+    engine.raise_if_stopping()
     made = Container(engine, _create(engine, spec), [*spec.writable, *spec.scratch])
     try:
         # The engine puts an empty volume in place of a pruned one.
@@ -159,11 +160,11 @@ def remove(engine: Engine, id: str) -> None:
         api.remove_container(id, v=True, force=True)
 
 
-def _gpu_options(engine: Engine) -> dict[str, Any]:
+def _all_gpus(engine: Engine) -> DeviceRequest:
     """What `--gpus all` sends to Docker. Podman ignores that form, and takes the name of a CDI device."""
-    if engine.capacity.is_podman:
-        return {"device_requests": [DeviceRequest(driver="cdi", device_ids=["nvidia.com/gpu=all"])]}
-    return {"device_requests": [DeviceRequest(count=-1, capabilities=[["gpu"]])]}
+    if engine.capacity.is_podman:  # https://github.com/podman-container-tools/podman/issues/22645
+        return DeviceRequest(driver="cdi", device_ids=["nvidia.com/gpu=all"])
+    return DeviceRequest(count=-1, capabilities=[["gpu"]])
 
 
 def _create(engine: Engine, spec: Spec) -> str:
@@ -179,12 +180,12 @@ def _create(engine: Engine, spec: Spec) -> str:
             mounts=mounts,
             network_mode=spec.network,
             log_config=LogConfig(type="none"),  # we read the output as it comes; a flood fills no disk
-            cap_drop=_NEEDLESS if spec.confined else None,
-            **(_gpu_options(engine) if spec.gpu else {}),
+            cap_drop=_DROPPED_CAPS if spec.confined else None,
+            device_requests=[_all_gpus(engine)] if spec.gpu else None,
             shm_size=engine.capacity.memory // 2,  # as Linux has it; the engine's own default is 64 MB
             mem_limit=memory,
             memswap_limit=memory,
-            pids_limit=_PROCESSES if engine.capacity.limits_processes else None,
+            pids_limit=_PIDS_LIMIT if engine.capacity.limits_processes else None,
         )
         created = api.create_container(
             spec.image,

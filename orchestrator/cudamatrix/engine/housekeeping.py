@@ -1,7 +1,5 @@
 """Lists and removes what cudamatrix made on an engine, and nothing else."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -45,7 +43,7 @@ def registered(lease_directory: Path, role: str) -> Iterator[Engine]:
 
 def others(engine: Engine, role: str) -> list[str]:
     """The other owners that are registered in this role, and are not known to be dead."""
-    owners = [labels[OWNER] for labels in _volumes(engine).values() if labels[LABEL] == role]
+    owners = [labels[OWNER] for labels in volumes.labelled(engine).values() if labels[LABEL] == role]
     return [owner for owner in owners if owner != engine.owner and leases.is_alive(owner)]
 
 
@@ -56,7 +54,7 @@ def is_busy(engine: Engine, owner: str) -> bool:
 
 
 def sweep(engine: Engine, has_ended: Callable[[str], bool]) -> None:
-    """Removes the containers and the unsealed volumes of the owners that have ended."""
+    """Removes the containers and the incomplete volumes of the owners that have ended."""
     ended: dict[str, bool] = {"": False}
 
     def abandoned(labels: dict[str, str]) -> bool:
@@ -65,16 +63,14 @@ def sweep(engine: Engine, has_ended: Callable[[str], bool]) -> None:
             ended[owner] = has_ended(owner)
         return ended[owner]
 
-    with engine.calling("list containers") as api:
-        listed = api.containers(all=True, filters={"label": LABEL})
-    for each in listed:
+    for each in _containers(engine, LABEL):
         if abandoned(each["Labels"]):
             containers.remove(engine, each["Id"])
-    present = _volumes(engine)
-    suspects = {name for name, labels in present.items() if abandoned(labels)} - _sealed(present)
+    present = volumes.labelled(engine)
+    suspects = {name for name, labels in present.items() if abandoned(labels)} - volumes.complete(present)
     if suspects:
-        # Listed again, since a run may have sealed its volumes and ended after the first look.
-        for name in suspects - _sealed(_volumes(engine)):
+        # Listed again, since a run may have completed its volumes and ended after the first look.
+        for name in suspects - volumes.complete(volumes.labelled(engine)):
             if not volumes.remove(engine, name):
                 ended[present[name][OWNER]] = False  # a later run will try again
     for owner in filter(ended.get, ended):
@@ -83,9 +79,7 @@ def sweep(engine: Engine, has_ended: Callable[[str], bool]) -> None:
 
 def remove_stopped_containers(engine: Engine) -> None:
     """Those of runs in other environments too, which would keep their volumes in use."""
-    with engine.calling("list containers") as api:
-        listed = api.containers(all=True, filters={"label": f"{LABEL}=container"})
-    for each in listed:
+    for each in _containers(engine, f"{LABEL}=container"):
         if each["State"] != "running":
             containers.remove(engine, each["Id"])
 
@@ -112,7 +106,7 @@ def resources(engine: Engine) -> list[Resource]:
             found.append(Resource("image", name, name, _own_size(image, by_id, our_ids)))
 
     measured = {volume["Name"]: volume.get("UsageData") or {} for volume in usage.get("Volumes") or ()}
-    for name, labels in _volumes(engine).items():
+    for name, labels in volumes.labelled(engine).items():
         if labels.get(OWNER) != engine.owner:
             size = max(measured.get(name, {}).get("Size", 0), 0)
             found.append(Resource("volume", name, labels.get(volumes.TITLE, name), size))
@@ -142,11 +136,6 @@ def free(engine: Engine, resource: Resource) -> bool:
     return remove(engine, resource.name)
 
 
-def _volumes(engine: Engine) -> dict[str, dict[str, str]]:
-    with engine.calling("list volumes") as api:
-        listed = api.volumes(filters={"label": LABEL})["Volumes"] or ()
-    return {volume["Name"]: volume["Labels"] for volume in listed}
-
-
-def _sealed(present: dict[str, dict[str, str]]) -> set[str]:
-    return {name for labels in present.values() for name in labels.get(volumes.SEALS, "").split()}
+def _containers(engine: Engine, label: str) -> list[dict[str, Any]]:
+    with engine.calling("list containers") as api:
+        return api.containers(all=True, filters={"label": label})

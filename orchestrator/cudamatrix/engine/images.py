@@ -1,7 +1,5 @@
 """Finds, pulls, imports and builds images."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
@@ -50,11 +48,12 @@ def get(engine: Engine, reference: str) -> Image:
 
 def pull(engine: Engine, reference: str, platform: str | None = None) -> Image:
     repository, tag = parse_repository_tag(reference)
-    login, trouble = _login(repository)
+    login, login_problems = _login(repository)
     try:
         with engine.calling(f"pull {reference}") as api:
             events = api.pull(repository, tag or "latest", True, login, decode=True, platform=platform)
             # The SDK's own pull drops the errors that arrive inside the stream.
+            # https://github.com/docker/docker-py/issues/2286
             for event in events:
                 if message := _error(event):
                     raise refusal(f"pull {reference}", message)
@@ -62,7 +61,8 @@ def pull(engine: Engine, reference: str, platform: str | None = None) -> Image:
         raise
     except InfrastructureError as error:
         advice = [text for pattern, text in _PULL_ADVICE.items() if re.search(pattern, error.message, re.I)]
-        raise InfrastructureError(error.message, " ".join([*advice[:1], *trouble]) or error.advice) from None
+        advice = advice[:1] + login_problems
+        raise InfrastructureError(error.message, " ".join(advice) or error.advice) from None
     return get(engine, reference)
 
 
@@ -107,6 +107,7 @@ def our_tags(image: Mapping[str, Any]) -> list[str]:
 def import_tar(engine: Engine, tag: str, archive: Iterable[bytes]) -> Image:
     with engine.calling("import an image", slow=True) as api:
         # The tag goes with the name, because Podman ignores one that is given apart.
+        # https://github.com/podman-container-tools/podman/issues/18597
         answer = api.import_image(iter(archive), tag, changes=[f"LABEL {LABEL}=base"])
     if '"errorDetail"' in answer:
         raise refusal("import an image", answer)

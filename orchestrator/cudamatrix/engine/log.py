@@ -1,8 +1,6 @@
 """A log of any length, kept in bounded memory."""
 
-from __future__ import annotations
-
-HALF = 8 * 1024 * 1024 - 100
+_KEPT_AT_EACH_END = 8 * 1024 * 1024 - 100
 
 
 class Log:
@@ -14,10 +12,10 @@ class Log:
         self._dropped = 0
 
     def write(self, data: bytes) -> None:
-        room = HALF - len(self._head)
+        room = _KEPT_AT_EACH_END - len(self._head)
         self._head += data[:room]
         self._tail += data[room:]
-        if (excess := len(self._tail) - HALF) > 0:
+        if (excess := len(self._tail) - _KEPT_AT_EACH_END) > 0:
             del self._tail[:excess]
             self._dropped += excess
 

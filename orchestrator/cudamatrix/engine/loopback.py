@@ -2,7 +2,8 @@
 
 Such an engine runs in a network namespace of its own, which its containers get as "the host's network". We
 listen on the same port of that namespace's loopback, and relay. So no address changes, and nothing is opened
-to other machines.
+to other machines. DOCKERD_ROOTLESS_ROOTLESSKIT_DISABLE_HOST_LOOPBACK is the setting that shuts them off:
+https://raw.githubusercontent.com/moby/moby/v26.1.4/contrib/dockerd-rootless.sh
 """
 
 import os

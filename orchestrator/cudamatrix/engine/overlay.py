@@ -30,10 +30,11 @@ def overlay_of(engine: Engine, lower: str) -> Iterator[Overlay]:
                 f"lowerdir={api.inspect_volume(lower)['Mountpoint']}",
                 f"upperdir={api.create_volume(made.upper, labels=labels)['Mountpoint']}",
                 f"workdir={api.create_volume(made.work, labels=labels)['Mountpoint']}",
-                "redirect_dir=on",  # without it, rename(2) refuses a directory of the lower volume
+                # Without it, rename(2) refuses a directory of the lower volume.
+                # https://kernel.org/doc/Documentation/filesystems/overlayfs.txt
+                "redirect_dir=on",
             ]
-            mount = {"type": "overlay", "device": "overlay", "o": ",".join(options)}
-            api.create_volume(made.merged, driver_opts=mount, labels=labels)
+            api.create_volume(made.merged, driver_opts=volumes.overlay_mount(*options), labels=labels)
         yield made
     finally:
         for name in (made.merged, made.upper, made.work):

@@ -36,6 +36,8 @@ class Stream:
 
     def _shutdown(self, how: int) -> None:
         if isinstance(self.socket, ssl.SSLSocket):
-            socket.socket.shutdown(self.socket, how)  # its own would stop decrypting what is still to come
+            # Its own would stop decrypting what is still to come.
+            # https://github.com/ansible-collections/community.docker/issues/605
+            socket.socket.shutdown(self.socket, how)
         else:
             self.socket.shutdown(how)

@@ -1,7 +1,5 @@
 """Joins the user's terminal to a command in a running container."""
 
-from __future__ import annotations
-
 import os
 import select
 import shutil

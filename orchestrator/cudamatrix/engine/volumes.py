@@ -1,47 +1,62 @@
 """Volumes that are whole or are not found.
 
-A volume cannot be renamed and its labels cannot change. So each attempt fills volumes of its own, and then
-creates an empty one, the seal, under the key. Creating it is atomic, and its label names the winner.
+A volume cannot be renamed (https://github.com/moby/moby/issues/31154), and its labels cannot change
+(https://github.com/moby/moby/issues/25291). So each attempt fills volumes of its own, and then creates an
+empty marker volume under the key. Creating it is atomic, and its label names the winner.
 """
 
-from __future__ import annotations
-
 import secrets
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 
 from cudamatrix.engine.connection import LABEL, SLOT, Engine
 from cudamatrix.model.errors import InfrastructureError, NotFoundError
 
-SEALS = "cudamatrix.seals"
+_PARTS = "cudamatrix.seals"  # on a marker: the volumes that it declares complete
 TITLE = "cudamatrix.title"
 _LAYERS = "cudamatrix.layers"
 
 
 def find(engine: Engine, key: str, count: int) -> list[str] | None:
-    seal = _labels(engine, _seal(key))
-    if not seal:
+    marker = _labels(engine, _marker(key))
+    if not marker:
         return None
-    names = seal.get(SEALS, "").split()
+    names = marker.get(_PARTS, "").split()
     if len(names) == count and all(is_whole(engine, name) for name in names):
         return names
-    for name in (_seal(key), *names):  # some part was pruned
+    for name in (_marker(key), *names):  # some part was pruned
         remove(engine, name)
     return None
 
 
 def exists(engine: Engine, key: str) -> bool:
-    return bool(_labels(engine, _seal(key)))
+    return bool(_labels(engine, _marker(key)))
+
+
+def labelled(engine: Engine, label: str = LABEL) -> dict[str, dict[str, str]]:
+    """The labels of each volume that has this one, which is NAME or NAME=VALUE."""
+    with engine.calling("list volumes") as api:
+        listed = api.volumes(filters={"label": label})["Volumes"] or ()
+    return {volume["Name"]: volume["Labels"] for volume in listed}
+
+
+def complete(present: Mapping[str, Mapping[str, str]]) -> set[str]:
+    """The volumes that a marker among these names."""
+    names = set()
+    for labels in present.values():
+        names.update(labels.get(_PARTS, "").split())
+    return names
 
 
 def evict(engine: Engine, slot: str, keep: Collection[str]) -> None:
-    kept = set(map(_seal, keep))
-    with engine.calling("list volumes") as api:
-        seals = api.volumes(filters={"label": f"{SLOT}={slot}"})["Volumes"] or ()
-    for seal in seals:
-        parts = seal["Labels"][SEALS].split()
-        if seal["Name"] not in kept and all(remove(engine, name) for name in parts):
-            remove(engine, seal["Name"])
+    kept = set(map(_marker, keep))
+    for marker, labels in labelled(engine, f"{SLOT}={slot}").items():
+        if marker not in kept and all(remove(engine, name) for name in labels[_PARTS].split()):
+            remove(engine, marker)
+
+
+def overlay_mount(*options: str) -> dict[str, str]:
+    return {"type": "overlay", "device": "overlay", "o": ",".join(options)}
 
 
 def create(
@@ -54,10 +69,10 @@ def create(
     layers: Sequence[str] = (),
 ) -> list[str]:
     """With `layers` it holds nothing itself, and is a read-only overlay of those volumes, the last on top."""
-    engine.require_going()
+    engine.raise_if_stopping()
     attempt = secrets.token_hex(4)
-    names = [f"{_seal(key)}-{attempt}-{part}" for part in range(count)]
-    sealed: list[str] = []
+    names = [f"{_marker(key)}-{attempt}-{part}" for part in range(count)]
+    winners: list[str] = []
     try:
         with engine.calling("create a volume") as api:
             labels = {**engine.labels("volume"), TITLE: title}
@@ -65,21 +80,22 @@ def create(
             if layers:
                 labels[_LAYERS] = " ".join(layers)
                 lower = ":".join(api.inspect_volume(layer)["Mountpoint"] for layer in reversed(layers))
-                mount = {"type": "overlay", "device": "overlay", "o": f"lowerdir={lower}"}
+                mount = overlay_mount(f"lowerdir={lower}")
             for name in names:
                 api.create_volume(name, driver_opts=mount, labels=labels)
         fill(names)
         # Podman refuses a name that exists, where Docker returns the existing volume.
+        # https://github.com/podman-container-tools/podman/issues/7740
         with suppress(InfrastructureError), engine.calling("create a volume") as api:
             api.create_volume(
-                _seal(key), labels={LABEL: "seal", SEALS: " ".join(names), TITLE: title, SLOT: slot}
+                _marker(key), labels={LABEL: "seal", _PARTS: " ".join(names), TITLE: title, SLOT: slot}
             )
-        sealed = _labels(engine, _seal(key)).get(SEALS, "").split()
-        if not sealed:
+        winners = _labels(engine, _marker(key)).get(_PARTS, "").split()
+        if not winners:
             raise InfrastructureError(f"the engine did not keep the volume of {title}")
-        return sealed
+        return winners
     finally:
-        if sealed != names:
+        if winners != names:
             for name in names:
                 remove(engine, name)
 
@@ -99,7 +115,7 @@ def remove(engine: Engine, name: str) -> bool:
     return False
 
 
-def _seal(key: str) -> str:
+def _marker(key: str) -> str:
     return f"cudamatrix-{key}"
 
 
