@@ -1,12 +1,15 @@
+from typing import get_args
 from xml.etree import ElementTree
 
 import pytest
 from markdown_it import MarkdownIt
 
+from cudamatrix.model.diff import Kind
 from cudamatrix.model.errors import InputError
 from cudamatrix.output import MARKER
 from cudamatrix.report import logs, summary
 from cudamatrix.report.files import write_reports
+from cudamatrix.report.status import WORDS
 from cudamatrix.results import store
 from cudamatrix.results.diff import diff
 from report.runs import cell, command, copy_at, reference_run, run_of, unruly_run, wheel_run
@@ -65,6 +68,10 @@ def test_every_report_has_the_warnings_notes_and_simulation(tmp_path):
     for name in REPORTS:
         text = (tmp_path / name).read_text()
         assert [words for words in said if words not in text] == []
+
+
+def test_every_kind_of_change_has_a_title():
+    assert set(WORDS["changes"]) == {*get_args(Kind), "accepted", "cannot-run", "still-broken"}
 
 
 def test_junit_fails_a_cell_that_can_no_longer_run(tmp_path):

@@ -153,7 +153,9 @@ with terminal_progress() as progress, progress.task("[b]fetch", 2_000_000) as do
     progress.planned(2)
     done(1_000_000)
     progress.finished(cell(outcome="fail"))
-    progress.note("[b]noted")
+    with progress.step("[b]install") as report:
+        report(5, "[b]unpacking")
+        progress.note("[b]noted")
 print_results(run_of(cell()), Path())
 """
 
@@ -167,5 +169,5 @@ def test_a_terminal_gets_bars_and_colour_unless_told_not_to(no_colour):
     os.set_blocking(ours, False)
     with open(ours, "rb") as screen, open(theirs):
         shown = screen.read().decode()
-    assert all(text in shown for text in ("[b]fetch", "[b]noted", "1/2", "failed at link"))
+    assert all(text in shown for text in ("[b]fetch", "[b]install", "[b]noted", "1/2", "failed at link"))
     assert ("\x1b[32m" in shown) == (not no_colour)

@@ -58,7 +58,8 @@ class Container:
 
     def _destination(self, entry: tarball.Entry) -> str:
         """Docker refuses a link that leaves the destination. Podman sees only the volume that it is given."""
-        # Docker's check: https://github.com/moby/moby/issues/11394
+        # https://github.com/moby/moby/issues/11394
+        # https://github.com/podman-container-tools/podman/issues/21861
         directories = self._writable if self.engine.capacity.is_podman else ()
         holding = [directory for directory in directories if entry.name.startswith(f"{directory}/")]
         return max(holding, key=len, default="/")

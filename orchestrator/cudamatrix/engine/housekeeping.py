@@ -138,4 +138,4 @@ def free(engine: Engine, resource: Resource) -> bool:
 
 def _containers(engine: Engine, label: str) -> list[dict[str, Any]]:
     with engine.calling("list containers") as api:
-        return api.containers(all=True, filters={"label": label})
+        return list(api.containers(all=True, filters={"label": label}))

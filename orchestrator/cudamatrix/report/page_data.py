@@ -18,7 +18,7 @@ _OTHER_FILTERS = ("cell", "status", "cause", "warning", "change")
 
 def page_data(overview: Overview, logs: Mapping[str, str]) -> dict[str, Any]:
     """Cells repeat each other, so a cell's axes and fields are a row of places in one pool of values."""
-    changed = {}
+    changed: dict[str, tuple[str, Change]] = {}
     for section in changes.sections(overview.diff) if overview.diff else ():
         changed |= {change.id: (section.kind, change) for change in section.changes}
     axes = axes_of(overview.cells)
