@@ -8,9 +8,10 @@ import os
 import signal
 import stat
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from cudamatrix import __version__
 from cudamatrix.cli import (
@@ -29,8 +30,33 @@ from cudamatrix.model.errors import CudamatrixError
 
 _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
+TASKS = {
+    "Set up a project": ("init", "finder", "ci", "schema"),
+    "Run the matrix": ("list", "run"),
+    "Work with results": ("report", "diff", "merge", "expect"),
+    "Look into a cell": ("why", "sweep", "shell", "export", "bisect"),
+    "Answer a bug report": ("diagnose", "repro", "collect"),
+    "Look after the machine": ("doctor", "clean", "compile-cache", "verify"),
+}
+
+
+class _CommandsByTask(TyperGroup):
+    """typer's own rich_help_panel needs rich, which would double the time of --help."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for task, names in TASKS.items():
+            rows = [(name.ljust(width), self.commands[name].get_short_help_str(limit=200)) for name in names]
+            with formatter.section(task):
+                formatter.write_dl(rows)
+
+
 app = typer.Typer(
-    name="cudamatrix", no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
+    name="cudamatrix",
+    cls=_CommandsByTask,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
 )
 _GROUPS = (running, planning, scaffolding, ci, finder, investigating, bisecting, diagnosing, stored, machine)
 for group in _GROUPS:
