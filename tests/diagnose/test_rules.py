@@ -39,17 +39,6 @@ def test_every_sign_is_defined_and_used():
     assert used - computed <= set(table("signs")) <= used
 
 
-def test_the_manual_has_each_cause_with_its_meaning_and_fix():
-    manual = (TOP / "docs/causes.md").read_text("utf-8")
-    listed = re.findall(
-        r"^\| `([a-z-]+)` \| (.*) \| (.*) \|$", manual.partition("## Causes")[2], re.MULTILINE
-    )
-    plain = [[re.sub("[`]", "", cell) for cell in row] for row in listed]
-    assert plain == [
-        [name, row["meaning"].replace("`", ""), row["fix"]] for name, row in rows("causes").items()
-    ]
-
-
 def test_the_issue_form_asks_for_the_log_and_the_scripts_output():
     form = yaml.safe_load((TOP / ".github/ISSUE_TEMPLATE/build-failure.yml").read_text("utf-8"))
     required = {field["id"] for field in form["body"] if field.get("validations", {}).get("required")}

@@ -32,7 +32,7 @@ def test_the_stored_schema_1_file_opens():
 
 def test_the_published_schema_is_current_and_accepts_our_files(tmp_path):
     schema = json.loads(SCHEMA.read_text())
-    assert schema == Results.model_json_schema(), "cudamatrix schema results > docs/results.schema.json"
+    assert schema == Results.model_json_schema(), "run: python scripts/generate_docs.py"
     store.write(store.read(STORED), tmp_path)
     for path in (STORED, tmp_path / "results.json"):
         jsonschema.validate(json.loads(path.read_text()), schema)
