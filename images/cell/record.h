@@ -1,4 +1,22 @@
-/* What the tracer writes about a build. docs/observing.md has the format. */
+/* What the tracer writes about a build, for observe/trace.py: lines of tab-separated fields, with \t, \n and \\
+ * as escapes. They leave on the container's standard error, so nothing has to be copied out.
+ *
+ *   start ID PARENT ORIGIN PATH REAL CWD ARGUMENT...   a tool begins; exit ID STATUS ends it
+ *   directory ID VARIABLE TEXT PATH REAL               one that the tool searches; VARIABLE may be empty
+ *   open ID PATH REAL REAL_DIRECTORY, miss ID PATH     a file that it found, or did not
+ *   reader ID TOOL          a process has read a toolkit file, or something made of one; TOOL may be 0
+ *   write ID PATH           a file that a reader writes; no path for a pipe
+ *   flow FROM TO            the first went into the second
+ *   remove ID               a file is gone or truncated, or a reader has ended
+ *   clean, make-clean ID    a file is deleted by another program than the one that had it made
+ *   ran, moved ID           a file is run, or has another name at the end
+ *   mkdtemp PATH            a directory that a program made for itself
+ *   placeholder COMPONENT PATH, read DATE PATH         a marked file is read
+ *   try THREAD ..., map THREAD                         the loader opens a candidate, and maps the last one
+ *   compile "miss" | "hit SECONDS PEAK HELD"           what the hit's miss took, and the bytes that the cell holds
+ *   debugger, killed, unobserved   the build uses ptrace; it failed by a SIGKILL; `check` has no listener
+ *
+ * cell.sh adds workdir, command, torch, shm-full, file and end. */
 #pragma once
 #include <stdbool.h>
 #include <sys/types.h>

@@ -1,4 +1,4 @@
-"""Which GPUs and drivers can run a binary, by NVIDIA's rules. docs/binaries.md states them."""
+"""Which GPUs and drivers can run a binary, by NVIDIA's rules. docs/after-the-build.md states them."""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -20,13 +20,13 @@ _MOST_NAMES, _MOST_COPIES, _MOST_DIRECTORIES, _MOST_THREADS, _LONGEST_PATH = 200
 
 
 class Attempt(NamedTuple):
-    """The loader opens one candidate. docs/observing.md explains the fields."""
+    """The loader opens one candidate."""
 
     asked: str
     path: str
-    realpath: str
-    how: str
-    has_cache: str
+    realpath: str  # empty if there is no such file
+    how: str  # search, direct or unknown
+    has_cache: str  # whether ld.so.cache is mapped
     library_path: str
 
 
