@@ -10,6 +10,8 @@ import pytest
 
 from cudamatrix.binaries import archives, runpaths_into, search
 from cudamatrix.model.results import Binary
+from cudamatrix.report.used import runs_on
+from report.runs import cell
 
 PTX, SASS, LTO = 1, 2, 8
 SPECIFIC, FAMILY, COMPRESSED = 0x100000, 0x200000, 0x8000
@@ -75,9 +77,12 @@ def test_targets_of_every_fat_binary_are_listed_once_and_in_order(read):
     assert read(elf(first + bytes(24) + second)) == {"out": ["sm_80", "sm_90a", "sm_100f", "compute_80"]}
 
 
-def test_concatenated_entries(read):
+def test_concatenated_entries(read, tmp_path):
     group = entry(0x100, 0, COMPRESSED, bytes(8) + entry(SASS, 86)[:64] + bytes(56) + entry(SASS, 90)[:64])
     assert read(elf(fatbin(group))) == {"out": ["sm_86", "sm_90"]}
+    (tmp_path / "lib.a").write_bytes(static_library(elf(fatbin(group)), HOPPER))
+    (binary,), _ = search("lib.a", tmp_path / "lib.a")
+    assert "oldest driver that loads it is not known" in runs_on(binary, cell())[-1]
 
 
 def test_a_static_library_is_one_binary(read):

@@ -147,7 +147,7 @@ def test_no_host_compiler():
     assert found["why"]["upgrades"] == [{"compiler": "gcc-12"}]
 
 
-def test_further_axes_come_from_the_selectors_then_the_report_then_the_matrix():
+def test_optional_axes_come_from_the_selectors_then_the_report_then_the_matrix():
     report = f"PyTorch version: 2.6.0+cu124\nPython version: 3.12.3\nGPU 0: NVIDIA GeForce RTX 3090\n{HEADER}"
     build = {"torch": ["matching"], "axes": {"link": ["static", "shared"]}}
     first = next(steps(Machine(forgets_include, build), report, where=[("link", "sh*"), ("python", "3.13")]))

@@ -17,7 +17,7 @@ from cudamatrix.diagnose.advice import Advice
 from cudamatrix.diagnose.facts import Facts
 from cudamatrix.diagnose.reading import LIMIT_MB, read_report
 from cudamatrix.diagnose.report import diagnose
-from cudamatrix.diagnose.rules import Signs
+from cudamatrix.diagnose.rules import Conditions
 from cudamatrix.diagnose.symptoms import symptoms_of
 from cudamatrix.model.build_environment import BuildEnvironment
 from cudamatrix.model.errors import InputError
@@ -160,9 +160,9 @@ def test_alternatives_follow_unknown_only_when_the_report_is_about_cuda():
 
 def test_every_cause_is_worded_when_nothing_is_known():
     symptom = symptoms_of("error: it broke")[0]
-    signs = Signs(symptom, "", BuildEnvironment(), {})
+    conditions = Conditions(symptom, "", BuildEnvironment(), {})
     for cause in rows("causes"):
-        advice = Advice(cause, symptom, signs, Facts(), None, "")
+        advice = Advice(cause, symptom, conditions, Facts(), None, "")
         assert advice.fix()
         assert "None" not in advice.fix() + advice.question()
 

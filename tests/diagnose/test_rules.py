@@ -31,12 +31,16 @@ def test_rules_and_symptoms_name_the_same_kinds():
     assert {kind for rule in RULES for kind in rule["for"].split()} == kinds | {"error", "nothing", "silence"}
 
 
-def test_every_sign_is_defined_and_used():
-    used = {sign for rule in RULES for sign in f"{rule.get('needs', '')} {rule.get('unless', '')}".split()}
+def test_every_condition_is_defined_and_used():
+    used = {
+        condition
+        for rule in RULES
+        for condition in f"{rule.get('needs', '')} {rule.get('unless', '')}".split()
+    }
     code = "".join(path.read_text("utf-8") for path in [*PACKAGE.glob("*.py"), PACKAGE / "advice.j2"])
-    used |= set(re.findall(r'"([a-z0-9-]+)" (?:not )?in signs', code))
+    used |= set(re.findall(r'"([a-z0-9-]+)" (?:not )?in conditions', code))
     computed = set(re.findall(r'"([a-z-]+)": ', code))
-    assert used - computed <= set(table("signs")) <= used
+    assert used - computed <= set(table("conditions")) <= used
 
 
 def test_the_issue_form_asks_for_the_log_and_the_scripts_output():

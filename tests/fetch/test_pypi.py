@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from cudamatrix.fetch import index, pipconfig, pypi
+from cudamatrix.fetch import hostconfig, index, pypi
 from cudamatrix.fetch.cache import DownloadCache
 from cudamatrix.model.errors import InfrastructureError, InputError
 from cudamatrix.model.progress import Progress
@@ -24,9 +24,9 @@ def test_settings_come_from_files_and_then_variables(server, tmp_path, monkeypat
         "extra-index-url =\n  first%20\n  second\n"
     )
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
-    assert "proxy" not in pipconfig.pip_settings()
+    assert "proxy" not in hostconfig.pip_settings()
     monkeypatch.delenv("PIP_CONFIG_FILE")
-    assert pipconfig.pip_settings()["proxy"] == "install"
+    assert hostconfig.pip_settings()["proxy"] == "install"
     assert index.index_urls() == [f"{server.url}/simple", "first%20", "second"]
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     assert index.index_urls() == []
@@ -36,7 +36,7 @@ def test_broken_settings_name_their_file(tmp_path, monkeypatch):
     (tmp_path / "broken.conf").write_text("index-url = https://me:secret@host")
     monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "broken.conf"))
     with pytest.raises(InputError, match=r"broken\.conf") as raised:
-        pipconfig.pip_settings()
+        hostconfig.pip_settings()
     assert "secret" not in str(raised.value)
 
 

@@ -38,7 +38,7 @@ def test_a_job_gives_each_value(matrix_of):
 @pytest.mark.parametrize("compiler", ["supported", "gcc-12"])
 def test_a_builds_string_is_no_axis_and_overrides_the_list(matrix_of, compiler):
     (job,) = jobs(matrix_of(f'compiler = "{compiler}"', axes=COMPILERS))
-    assert (job.cell.further, job.compiler) == ((), compiler)
+    assert (job.cell.optional, job.compiler) == ((), compiler)
 
 
 def test_a_build_overrides_the_profile_and_that_the_matrix(matrix_of):

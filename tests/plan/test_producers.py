@@ -3,7 +3,7 @@ import pytest
 from cudamatrix.model.errors import InputError
 from cudamatrix.model.results import Shard
 from cudamatrix.plan.cells import plan
-from cudamatrix.plan.producers import producer_of
+from cudamatrix.plan.producers import producers_of
 from cudamatrix.plan.shards import shard
 
 TOOLKITS = 'toolkit = ["runfile-12.8", "conda-12.4"]'
@@ -19,7 +19,10 @@ def test_the_producer_is_found_even_if_the_profile_leaves_it_out(matrix_of):
     profile = '[profile.pr]\nbuild = ["use"]\ntoolkit = ["conda-12.4"]'
     matrix = matrix_of(ARTIFACTS + consumer(ONE) + profile, axes=TOOLKITS)
     (cell,) = plan(matrix, profile="pr").cells
-    assert producer_of(matrix, cell, "pr", "assembled").id == "lib/debian-12/runfile-12.8/-/none"
+    assert (
+        producers_of(matrix, cell.build, "pr", "assembled")[cell.build].id
+        == "lib/debian-12/runfile-12.8/-/none"
+    )
 
 
 def test_a_published_wheel_has_no_producer(matrix_of):

@@ -80,7 +80,7 @@ def test_the_keyboard_reaches_a_cell_and_the_cell_has_a_link(show, tmp_path):
         expect(page.locator("dialog")).to_contain_text(text)
 
 
-def test_further_axes_have_filters_rows_and_a_rerun_command(show):
+def test_optional_axes_have_filters_rows_and_a_rerun_command(show):
     results = extension_run()
     page = show(results)
     expect(page.locator("h1 .WITHOUT_CUDA")).to_have_count(1)

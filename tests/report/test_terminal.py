@@ -78,7 +78,7 @@ def test_says_what_was_loaded_and_what_could_not_be(tmp_path, capsys):
     assert "note:  could not load libcudart.so.12; searched /lib, /usr/lib" in text
 
 
-def test_the_rerun_command_selects_further_axes(tmp_path):
+def test_the_rerun_command_selects_optional_axes(tmp_path):
     (matrix := tmp_path / "m.toml").write_text(
         '[matrix]\ntoolkit = ["runfile-12.8"]\npython = ["3.10", "3.13"]\naxes = { opt = ["-O2", "-O3"] }\n'
         '[build.mylib]\nrun = ["true"]\n'

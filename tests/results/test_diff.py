@@ -6,7 +6,7 @@ import pytest
 
 from cudamatrix.model.diff import Difference
 from cudamatrix.model.results import Shard
-from cudamatrix.report.verdict import exit_code
+from cudamatrix.report.overview import exit_code
 from cudamatrix.results import store
 from cudamatrix.results.diff import diff
 from report.runs import cell, command, copy_at, run_of

@@ -26,7 +26,7 @@ _NOTHING = Additions()
 
 def job_of(toolkit=RUNFILE, *, platform="debian-12", cmake="-", axes=None, **keys):
     further = tuple(sorted((axes or {}).items()))
-    cell = Cell("lib", platform, toolkit.name, cmake, "none", further=further)
+    cell = Cell("lib", platform, toolkit.name, cmake, "none", optional=further)
     return Job(cell, Build.model_validate({"run": ["make"], **keys}), toolkit, {})
 
 
@@ -81,8 +81,8 @@ class Run:
         self._recipes = Recipes(SimpleNamespace(capacity=CAPACITY), self._downloads, platforms, self._matrix)
         self._sources = {}
 
-    def recipe(self, job, added=_NOTHING, fidelity="assembled"):
-        return self._recipes.recipe(job, fidelity, self._source(job), added)
+    def recipe(self, job, added=_NOTHING):
+        return self._recipes.recipe(job, self._source(job), added)
 
     def key(self, job):
         return ResolvedCell(job, self._source(job), self.recipe(job), _NOTHING).key()

@@ -90,7 +90,7 @@ def test_each_field_of_a_job_changes_the_key():
 def test_each_axis_of_a_cell_changes_the_key():
     job = job_of()
     changes = dict.fromkeys((field.name for field in fields(Cell)), "other")
-    changes["further"] = (("linkage", "static"),)
+    changes["optional"] = (("linkage", "static"),)
 
     def key_of(**changed):
         return result_key(replace(job, cell=replace(job.cell, **changed)), RECIPE)

@@ -154,4 +154,5 @@ def _as_one(name: str, objects: list[Binary]) -> Iterator[Binary]:
     """A static library is one binary to its user, however many objects it has."""
     if objects:
         architectures = {architecture for each in objects for architecture in each.architectures}
-        yield Binary(path=name, architectures=fatbin.in_order(architectures))
+        concatenated = any(each.concatenated for each in objects)
+        yield Binary(path=name, architectures=fatbin.in_order(architectures), concatenated=concatenated)

@@ -34,7 +34,14 @@ def describe(name: str, stream: IO[bytes]) -> Binary | None:
         if file["e_machine"] == "EM_CUDA":
             return None
         needed, runpath = _dynamic(file)
-        return Binary(path=name, needed=needed, runpath=runpath, architectures=_architectures(file, stream))
+        targets = _targets(file, stream)
+        return Binary(
+            path=name,
+            needed=needed,
+            runpath=runpath,
+            architectures=fatbin.in_order({target.architecture for target in targets}),
+            concatenated=any(target.is_concatenated for target in targets),
+        )
     except Exception:  # pyelftools meets damage with any exception at all; half a list would mislead
         return Binary(path=name)
 
@@ -51,10 +58,10 @@ def _dynamic(file: ELFFile) -> tuple[list[str], list[str]]:
     return needed, [directory for directory in searched.split(":") if directory]
 
 
-def _architectures(file: ELFFile, stream: IO[bytes]) -> list[str]:
+def _targets(file: ELFFile, stream: IO[bytes]) -> set[fatbin.Target]:
     # Relocatable device code counts only until it is linked: a linked file keeps it, and never loads it.
     section = file.get_section_by_name(".nv_fatbin") or file.get_section_by_name("__nv_relfatbin")
     if not section or section["sh_type"] == "SHT_NOBITS":
-        return []
+        return set()
     start = section["sh_offset"]
-    return fatbin.in_order(set(fatbin.architectures(stream, start, start + section["sh_size"])))
+    return set(fatbin.targets(stream, start, start + section["sh_size"]))

@@ -7,7 +7,7 @@ Headers are never compressed, so no payload is read.
 import re
 import struct
 from collections.abc import Iterable, Iterator
-from typing import IO
+from typing import IO, NamedTuple
 
 _MAGIC = 0xBA55ED50
 _CONTAINER = struct.Struct("<IHHQ")  # magic, version, size of this header, size of the entries
@@ -16,16 +16,19 @@ _ALIGNMENT = 8
 _MAX_HEADER = 1 << 20
 _MAX_PADDING = 1 << 16
 
-_PREFIXES = {
-    1: "compute",
-    2: "sm",
-}  # by kind: PTX and machine code. No driver loads the others, such as LTO IR.
+# By kind: PTX and machine code. No driver loads the others, such as LTO IR.
+_PREFIXES = {1: "compute", 2: "sm"}
 _GROUP = 0x100  # the kind that `nvcc --concat` writes: its header holds those of several entries
 _ENTRY_VERSION = 0x101
 _SUFFIXES = {0x100000: "a", 0x200000: "f"}  # by flag
 
 
-def architectures(stream: IO[bytes], start: int, end: int) -> Iterator[str]:
+class Target(NamedTuple):
+    architecture: str
+    is_concatenated: bool
+
+
+def targets(stream: IO[bytes], start: int, end: int) -> Iterator[Target]:
     """Of a section, which has one fat binary for each source file. Raises ValueError when it is damaged."""
     position = last_end = start
     while position + _CONTAINER.size <= end:
@@ -46,7 +49,7 @@ def in_order(names: Iterable[str]) -> list[str]:
     return sorted(names, key=lambda name: (name.startswith("compute"), int(re.sub(r"\D", "", name)), name))
 
 
-def _entries(stream: IO[bytes], position: int, end: int) -> Iterator[str]:
+def _entries(stream: IO[bytes], position: int, end: int) -> Iterator[Target]:
     while position < end:
         stream.seek(position)
         header = stream.read(_ENTRY.size)
@@ -57,15 +60,15 @@ def _entries(stream: IO[bytes], position: int, end: int) -> Iterator[str]:
         if kind == _GROUP:
             yield from _grouped(stream.read(max(header_size - _ENTRY.size, 0)))
         elif kind in _PREFIXES:
-            yield _name(kind, target, flags)
+            yield Target(_name(kind, target, flags), is_concatenated=False)
 
 
-def _grouped(headers: bytes) -> Iterator[str]:
+def _grouped(headers: bytes) -> Iterator[Target]:
     """These headers do not state their sizes, so each is known by how it starts."""
     for offset in range(_ALIGNMENT, len(headers) - _ENTRY.size + 1, _ALIGNMENT):
         kind, version, _, _, target, flags = _ENTRY.unpack_from(headers, offset)
         if kind in _PREFIXES and version == _ENTRY_VERSION:
-            yield _name(kind, target, flags)
+            yield Target(_name(kind, target, flags), is_concatenated=True)
 
 
 def _name(kind: int, target: int, flags: int) -> str:

@@ -40,13 +40,20 @@ def code_for(architectures: Iterable[str], gpu: Capability) -> Code | None:
     return "PTX" if all(target.is_ptx for target in suitable) else "machine code"
 
 
-def summary(architectures: Sequence[str], needed: Sequence[str], release: str | None) -> list[str]:
+def summary(
+    architectures: Sequence[str], needed: Sequence[str], release: str | None, *, concatenated: bool = False
+) -> list[str]:
     """Sentences on a file's GPUs and driver. `release` is its build's toolkit, such as "12.8.1"."""
     targets = _targets(architectures)
     linked = [int(match[1]) for match in map(_NUMBERED.match, needed) if match]
     if not targets and not linked:
         return []
     sentences = _gpus(architectures) if targets else []
+    if concatenated:  # driver 580.178.04, which is one for CUDA 13, refused such code
+        return [
+            *sentences,
+            "It was built with `nvcc --concat`, so the oldest driver that loads it is not known.",
+        ]
 
     majors = [*linked, int(release.partition(".")[0])] if release and targets else linked
     has_ptx = any(target.is_ptx for target in targets)

@@ -14,17 +14,7 @@ import typer
 from typer.core import TyperGroup
 
 from cudamatrix import __version__
-from cudamatrix.cli import (
-    ci,
-    diagnosing,
-    finder,
-    investigating,
-    machine,
-    planning,
-    running,
-    scaffolding,
-    stored,
-)
+from cudamatrix.cli import diagnosing, investigating, machine, running, setting_up, stored
 from cudamatrix.model.errors import CudamatrixError
 
 _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
@@ -57,8 +47,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-_GROUPS = (running, planning, scaffolding, ci, finder, investigating, diagnosing, stored, machine)
-for group in _GROUPS:
+for group in (setting_up, running, stored, investigating, diagnosing, machine):
     app.add_typer(group.app)
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from cudamatrix.model.results import Results
 from cudamatrix.report.files import write_reports
+from cudamatrix.report.overview import exit_code
 from cudamatrix.report.terminal import print_results
-from cudamatrix.report.verdict import exit_code
 from cudamatrix.results.diff import diff, recorded_diff
 
 

@@ -17,7 +17,7 @@ from cudamatrix.model.matrix import Axes, Matrix, Tables
 from cudamatrix.plan.axes import check_value
 from cudamatrix.plan.load import load
 from cudamatrix.plan.toolkits import toolkit_of
-from cudamatrix.provision.tracer import tracer
+from cudamatrix.provision.recipes import tracer
 from cudamatrix.recipe import CELL
 from cudamatrix.runner.cells import Runner
 

@@ -11,13 +11,13 @@ from cudamatrix.catalogue.tables import Component, components, rows
 from cudamatrix.diagnose import history
 from cudamatrix.diagnose.facts import Facts, read_fact
 from cudamatrix.diagnose.patterns import pattern, table
-from cudamatrix.diagnose.rules import Signs
+from cudamatrix.diagnose.rules import Conditions
 from cudamatrix.diagnose.symptoms import Symptom
 
 
 class Advice:
     def __init__(
-        self, cause: str, symptom: Symptom, signs: Signs, facts: Facts, root: str | None, text: str
+        self, cause: str, symptom: Symptom, conditions: Conditions, facts: Facts, root: str | None, text: str
     ) -> None:
         self.symptom = symptom
         self._name = cause.replace("-", "_")
@@ -27,7 +27,7 @@ class Advice:
             "symptom": symptom,
             "missing": symptom.missing,
             "component": component_of(symptom.missing),
-            "signs": signs,
+            "conditions": conditions,
             "root": root,
             "history": history,
             "read": lambda name: read_fact(name, text),

@@ -38,7 +38,7 @@ def explain(log: str, build_env: BuildEnvironment, command: str = "", has_gpu: b
         [_marked_if_outlived(block, last_command) for block in split(text)],
         facts,
         environment=lambda _: known,
-        signs={
+        conditions={
             "nothing-installed": build_env.files == (),
             "no-real-gpu": build_env.files is not None and not has_gpu,
         },

@@ -1,4 +1,4 @@
-"""The signs that come from knowing an install's files: in a cell, or from the output of `collect`."""
+"""The conditions that come from knowing an install's files: in a cell, or from the output of `collect`."""
 
 import re
 
@@ -11,7 +11,7 @@ _AS_INCLUDE = r"(?:-i|/i|-isystem )"
 _AS_LIBRARY = r"(?:-l ?|libpath:|library_path=|lib=)"
 
 
-def file_signs(symptom: Symptom, build_env: BuildEnvironment, log: str) -> dict[str, bool]:
+def file_conditions(symptom: Symptom, build_env: BuildEnvironment, log: str) -> dict[str, bool]:
     files = _normalized("\n".join(build_env.files or ())) + "\n"
     missed = _normalized("\n".join(build_env.missed_paths))
     name = (symptom.missing or "").lower()

@@ -7,7 +7,7 @@ from cudamatrix.diagnose.blocks import Block
 from cudamatrix.diagnose.facts import Facts, matched_values, read_fact, without_misleading
 from cudamatrix.diagnose.history import is_before, newest_gcc
 from cudamatrix.diagnose.patterns import table, word
-from cudamatrix.diagnose.rules import LIKELY, Signs, weigh
+from cudamatrix.diagnose.rules import LIKELY, Conditions, weigh
 from cudamatrix.diagnose.symptoms import Symptom, find_symptoms
 from cudamatrix.model.build_environment import BuildEnvironment
 
@@ -26,14 +26,14 @@ class Failure:
     blocks: Sequence[Block]
     facts: Facts
     environment: Callable[[str | None], BuildEnvironment]  # as far as it is known for a missing file
-    signs: Mapping[str, bool]  # those that the text cannot show
+    conditions: Mapping[str, bool]  # those that the text cannot show
     other_toolkits: Iterable[str | None] = ()
 
     @property
     def is_bare_log(self) -> bool:
         """A build names every library and option that it meets, so a log's topics point to no cause."""
         opens_with_output = bool(self.blocks) and self.blocks[0].kind != "prose"
-        has_reporter = self.signs.get("collected") or word("first_person").search(self.text)
+        has_reporter = self.conditions.get("collected") or word("first_person").search(self.text)
         return opens_with_output and not has_reporter
 
     def toolkits_seen(self) -> set[str]:
@@ -46,7 +46,7 @@ class Candidate:
     cause: str
     weight: int
     symptom: Symptom
-    signs: Signs
+    conditions: Conditions
     leads: bool  # it is its symptom's best cause
 
 
@@ -61,17 +61,17 @@ def symptoms_in(failure: Failure) -> list[Symptom]:
 
 def candidates(failure: Failure, symptoms: Sequence[Symptom]) -> Iterator[Candidate]:
     """The first is the cause, and there always is one."""
-    given = {**_comparison_signs(failure), **failure.signs}
+    given = {**_comparison_conditions(failure), **failure.conditions}
     last_resort = _SILENCE if failure.is_bare_log else _NOTHING
     has_cause = False
     for symptom in [*symptoms, last_resort]:
-        signs = Signs(symptom, failure.text, failure.environment(symptom.missing), given)
+        conditions = Conditions(symptom, failure.text, failure.environment(symptom.missing), given)
         # What a report is about is worth a guess only when it shows no symptom.
         least = LIKELY if symptom is last_resort and has_cause else 0
-        for rank, (cause, weight) in enumerate(weigh(symptom, signs).items()):
+        for rank, (cause, weight) in enumerate(weigh(symptom, conditions).items()):
             if weight >= least:
                 has_cause = True
-                yield Candidate(cause, weight, symptom, signs, leads=rank == 0)
+                yield Candidate(cause, weight, symptom, conditions, leads=rank == 0)
 
 
 def _was_survived(symptom: Symptom, symptoms: Sequence[Symptom]) -> bool:
@@ -100,8 +100,8 @@ def _is_consequence(later: Symptom, earlier: Symptom) -> bool:
     return earlier.weight > _ANY_PROCESS_KILLED
 
 
-def _comparison_signs(failure: Failure) -> dict[str, bool]:
-    """The signs that take a comparison, which signs.toml cannot make."""
+def _comparison_conditions(failure: Failure) -> dict[str, bool]:
+    """The conditions that take a comparison, which conditions.toml cannot make."""
     text, facts = failure.text, failure.facts
     torch_builds = matched_values(table("facts")["torch_builds"], text, ".")
     gcc_limit, stated_limit = newest_gcc(facts.toolkit), read_fact("gcc_limit", text)

@@ -14,7 +14,7 @@ from cudamatrix.diagnose.log import clean
 from cudamatrix.diagnose.masking import masked, secret_values
 from cudamatrix.diagnose.ranking import Candidate, Failure, symptoms_in
 from cudamatrix.diagnose.reading import read_report as read_report
-from cudamatrix.diagnose.rules import CERTAIN, LIKELY, POSSIBLE, Signs
+from cudamatrix.diagnose.rules import CERTAIN, LIKELY, POSSIBLE, Conditions
 from cudamatrix.diagnose.symptoms import Symptom
 from cudamatrix.diagnose.variables import implied_variables
 from cudamatrix.model.build_environment import BuildEnvironment
@@ -71,7 +71,9 @@ def diagnose(report: str) -> Diagnosis:
     lines, secrets = text.split("\n"), secret_values(text)
     shown_env = {name: masked(value, secrets) for name, value in failure.facts.env.items()}
     facts = replace(failure.facts, env=shown_env)
-    advice = [Advice(each.cause, each.symptom, each.signs, facts, clues.root, text) for each in candidates]
+    advice = [
+        Advice(each.cause, each.symptom, each.conditions, facts, clues.root, text) for each in candidates
+    ]
     causes = []
     for candidate, wording in zip(candidates, advice, strict=True):
         row = rows("causes")[candidate.cause]
@@ -101,7 +103,7 @@ def _failure(text: str, collected: Collected) -> Failure:
         split(text),
         facts,
         environment=lambda missing: collected.with_install_files(missing, stated_env),
-        signs={"collected": has_output, "nothing-installed": has_output and not collected.installs},
+        conditions={"collected": has_output, "nothing-installed": has_output and not collected.installs},
         other_toolkits=[install.version for install in collected.installs],
     )
 
@@ -155,17 +157,19 @@ def _clues(failure: Failure, collected: Collected, first: Candidate) -> Clues:
         implied_env=implied,
         gcc_limit=read_fact("gcc_limit", text),
         gpu_arch=first.symptom.missing if first.cause == "gpu-arch-unsupported" else None,
-        absent=_absent_components(first.symptom, first.signs),
+        absent=_absent_components(first.symptom, first.conditions),
     )
 
 
-def _absent_components(symptom: Symptom, signs: Signs) -> tuple[str, ...]:
-    if "nothing-installed" in signs or "shows-no-toolkit" in signs:
+def _absent_components(symptom: Symptom, conditions: Conditions) -> tuple[str, ...]:
+    if "nothing-installed" in conditions or "shows-no-toolkit" in conditions:
         return ("toolkit",)
-    if "runtime-image" in signs and "devel-image" not in signs:
+    if "runtime-image" in conditions and "devel-image" not in conditions:
         return tuple(name for name, each in components().items() if each.default and name != "runtime")
-    absent = {"nvcc"} if "no-nvcc" in signs else set()
+    absent = {"nvcc"} if "no-nvcc" in conditions else set()
     component = component_of(symptom.missing)
-    if component and ("shows-it-absent" in signs or (symptom.missing != "nvcc" and "absent" in signs)):
+    if component and (
+        "shows-it-absent" in conditions or (symptom.missing != "nvcc" and "absent" in conditions)
+    ):
         absent.add(component.name)
     return tuple(sorted(absent))

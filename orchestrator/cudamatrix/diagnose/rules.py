@@ -1,11 +1,11 @@
-"""Step 3: weighs the causes that a symptom allows, by rules.toml and signs.toml."""
+"""Step 3: weighs the causes that a symptom allows, by rules.toml and conditions.toml."""
 
 import re
 from collections.abc import Mapping
 from functools import lru_cache
 
 from cudamatrix.diagnose.history import added_in, is_before, removed_in
-from cudamatrix.diagnose.inventory import file_signs
+from cudamatrix.diagnose.inventory import file_conditions
 from cudamatrix.diagnose.patterns import pattern, table, word
 from cudamatrix.diagnose.symptoms import Symptom
 from cudamatrix.model.build_environment import BuildEnvironment
@@ -13,18 +13,18 @@ from cudamatrix.model.build_environment import BuildEnvironment
 CERTAIN = 100
 LIKELY = 60
 POSSIBLE = 20  # a lighter cause only fills a short list
-_LINE = 2000  # characters of a symptom's block in which signs are looked for
+_LINE = 2000  # characters of a symptom's block in which conditions are looked for
 
 
-class Signs:
+class Conditions:
     """The conditions that hold for one symptom. Those in the text are looked for only when a rule asks."""
 
     def __init__(
         self, symptom: Symptom, text: str, build_env: BuildEnvironment, given: Mapping[str, bool]
     ) -> None:
-        self._known = {**given, "mixed": build_env.mixed, **_release_signs(symptom, build_env.toolkit)}
+        self._known = {**given, "mixed": build_env.mixed, **_release_conditions(symptom, build_env.toolkit)}
         if build_env.files:
-            self._known |= file_signs(symptom, build_env, text)
+            self._known |= file_conditions(symptom, build_env, text)
         self._subjects = {
             "text": text,
             "line": symptom.quote(_LINE),
@@ -45,13 +45,13 @@ class Signs:
                 roots.append(re.escape(value.rstrip("/\\")))
         self._roots = f"(?:{'|'.join(roots) or '(?!)'})"
 
-    def __contains__(self, sign: str) -> bool:
-        if sign not in self._known:
-            self._known[sign] = self._read(sign)
-        return self._known[sign]
+    def __contains__(self, condition: str) -> bool:
+        if condition not in self._known:
+            self._known[condition] = self._read(condition)
+        return self._known[condition]
 
-    def _read(self, sign: str) -> bool:
-        for subject, sources in table("signs").get(sign, {}).items():
+    def _read(self, condition: str) -> bool:
+        for subject, sources in table("conditions").get(condition, {}).items():
             for source in sources:
                 filled = source.replace("{stem}", self._stem).replace("{variable}", self._roots)
                 if _is_found(filled, self._subjects[subject] or ""):
@@ -65,7 +65,7 @@ def _is_found(source: str, text: str) -> bool:
     return bool(pattern(source).search(text))
 
 
-def _release_signs(symptom: Symptom, toolkit: str | None) -> dict[str, bool]:
+def _release_conditions(symptom: Symptom, toolkit: str | None) -> dict[str, bool]:
     added, removed = added_in(symptom.missing), removed_in(symptom.missing)
     is_removed = bool(removed) and not is_before(toolkit, removed)
     return {
@@ -76,14 +76,14 @@ def _release_signs(symptom: Symptom, toolkit: str | None) -> dict[str, bool]:
     }
 
 
-def weigh(symptom: Symptom, signs: Signs) -> dict[str, int]:
+def weigh(symptom: Symptom, conditions: Conditions) -> dict[str, int]:
     """Each cause that fits with the weight of its heaviest rule, best first."""
     weights: dict[str, int] = {}
     for cause, rules in table("rules").items():
         for rule in rules:
             if symptom.kind not in rule["for"].split():
                 continue
-            has_all = all(sign in signs for sign in rule.get("needs", "").split())
-            if has_all and not any(sign in signs for sign in rule.get("unless", "").split()):
+            has_all = all(condition in conditions for condition in rule.get("needs", "").split())
+            if has_all and not any(condition in conditions for condition in rule.get("unless", "").split()):
                 weights[cause] = max(rule["weight"], weights.get(cause, 0))
     return dict(sorted(weights.items(), key=lambda pair: (-pair[1], pair[0])))

@@ -12,7 +12,7 @@ from docker.types import DeviceRequest, LogConfig, Mount
 
 from cudamatrix import tarball
 from cudamatrix.engine import volumes
-from cudamatrix.engine.connection import LABEL, OWNER, SLOT, Engine
+from cudamatrix.engine.connection import EVICTION_GROUP, LABEL, OWNER, Engine
 from cudamatrix.engine.stream import STDOUT, Stream
 from cudamatrix.model.errors import EngineUnavailableError, InfrastructureError, NotFoundError
 
@@ -126,10 +126,10 @@ class Container:
         except InfrastructureError:
             pass  # it has just ended by itself
 
-    def commit(self, tag: str, slot: str, env: Sequence[str] = ()) -> None:
+    def commit(self, tag: str, group: str, env: Sequence[str] = ()) -> None:
         repository, _, version = tag.rpartition(":")
         config = {
-            "Labels": {LABEL: "layer", OWNER: "", SLOT: slot},
+            "Labels": {LABEL: "layer", OWNER: "", EVICTION_GROUP: group},
             "Entrypoint": [],
             "Cmd": ["/bin/sh"],
             "Env": list(env),

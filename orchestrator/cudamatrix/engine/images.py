@@ -11,7 +11,7 @@ from docker.errors import DockerException
 from docker.utils.utils import parse_repository_tag
 
 from cudamatrix import tarball
-from cudamatrix.engine.connection import LABEL, SLOT, Engine, refusal
+from cudamatrix.engine.connection import EVICTION_GROUP, LABEL, Engine, refusal
 from cudamatrix.model.errors import EngineUnavailableError, InfrastructureError, NotFoundError, StepError
 
 REPOSITORY = "cudamatrix/"
@@ -89,9 +89,9 @@ def remove(engine: Engine, name: str) -> bool:
     return False
 
 
-def evict(engine: Engine, slot: str, keep: Collection[str]) -> None:
+def evict(engine: Engine, group: str, keep: Collection[str]) -> None:
     with engine.calling("list images") as api:
-        listed = api.images(filters={"label": f"{SLOT}={slot}"})
+        listed = api.images(filters={"label": f"{EVICTION_GROUP}={group}"})
     for image in listed:
         for tag in our_tags(image):
             if tag not in keep:

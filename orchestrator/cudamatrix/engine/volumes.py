@@ -9,7 +9,7 @@ import secrets
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 
-from cudamatrix.engine.connection import LABEL, SLOT, Engine
+from cudamatrix.engine.connection import EVICTION_GROUP, LABEL, Engine
 from cudamatrix.model.errors import InfrastructureError, NotFoundError
 
 _PARTS = "cudamatrix.seals"  # on a marker: the volumes that it declares complete
@@ -48,9 +48,9 @@ def complete(present: Mapping[str, Mapping[str, str]]) -> set[str]:
     return names
 
 
-def evict(engine: Engine, slot: str, keep: Collection[str]) -> None:
+def evict(engine: Engine, group: str, keep: Collection[str]) -> None:
     kept = set(map(_marker, keep))
-    for marker, labels in labelled(engine, f"{SLOT}={slot}").items():
+    for marker, labels in labelled(engine, f"{EVICTION_GROUP}={group}").items():
         if marker not in kept and all(remove(engine, name) for name in labels[_PARTS].split()):
             remove(engine, marker)
 
@@ -63,7 +63,7 @@ def create(
     engine: Engine,
     key: str,
     title: str,
-    slot: str,
+    group: str,
     count: int,
     fill: Callable[[list[str]], None],
     layers: Sequence[str] = (),
@@ -88,7 +88,8 @@ def create(
         # https://github.com/podman-container-tools/podman/issues/7740
         with suppress(InfrastructureError), engine.calling("create a volume") as api:
             api.create_volume(
-                _marker(key), labels={LABEL: "seal", _PARTS: " ".join(names), TITLE: title, SLOT: slot}
+                _marker(key),
+                labels={LABEL: "seal", _PARTS: " ".join(names), TITLE: title, EVICTION_GROUP: group},
             )
         winners = _labels(engine, _marker(key)).get(_PARTS, "").split()
         if not winners:

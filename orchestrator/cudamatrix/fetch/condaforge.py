@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 from cudamatrix import tarball
 from cudamatrix.digest import digest
-from cudamatrix.fetch.condaconfig import CHANNEL, channel_alias
+from cudamatrix.fetch.hostconfig import CHANNEL, channel_alias
 from cudamatrix.fetch.redaction import redacted
 from cudamatrix.model.errors import DISK_FULL, InfrastructureError
 

@@ -12,8 +12,8 @@ from packaging.utils import BuildTag, canonicalize_name, parse_sdist_filename, p
 from packaging.version import Version
 
 from cudamatrix.fetch import http
+from cudamatrix.fetch.hostconfig import pip_settings
 from cudamatrix.fetch.http import NotFoundError, Remote
-from cudamatrix.fetch.pipconfig import pip_settings
 from cudamatrix.fetch.redaction import redacted
 from cudamatrix.model.errors import InfrastructureError
 

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from urllib.parse import unquote
 
-from cudamatrix.fetch.condaconfig import channel_alias
-from cudamatrix.fetch.pipconfig import pip_settings
+from cudamatrix.fetch.hostconfig import channel_alias, pip_settings
 from cudamatrix.model.errors import InputError
 
 _MASK = "***"

@@ -8,7 +8,7 @@ import truststore
 from requests import PreparedRequest
 from requests.adapters import HTTPAdapter
 
-from cudamatrix.fetch.pipconfig import pip_settings
+from cudamatrix.fetch.hostconfig import pip_settings
 from cudamatrix.model.errors import InfrastructureError
 
 _VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")

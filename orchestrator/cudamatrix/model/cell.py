@@ -22,12 +22,12 @@ class Cell:
     cmake: str
     hints: str
     skip: str | None = None
-    further: tuple[tuple[str, str], ...] = ()  # the name and value of each optional axis, sorted by name
+    optional: tuple[tuple[str, str], ...] = ()  # the name and value of each optional axis, sorted by name
     excluded: bool = False  # the skip is one that an [[exclude]] rule asked for
 
     @property
     def axes(self) -> dict[str, str]:
-        return dict(self.further)
+        return dict(self.optional)
 
     def value(self, axis: str) -> str:
         """Of any axis. ABSENT for one that the cell does not have."""
@@ -35,8 +35,8 @@ class Cell:
 
     @property
     def id(self) -> str:
-        further = "".join(f"/{name}={value}" for name, value in self.further)
-        return f"{self.build}/{self.platform}/{self.toolkit}/{self.cmake}/{self.hints}{further}"
+        optional = "".join(f"/{name}={value}" for name, value in self.optional)
+        return f"{self.build}/{self.platform}/{self.toolkit}/{self.cmake}/{self.hints}{optional}"
 
 
 @dataclass(frozen=True)

@@ -64,4 +64,4 @@ class Job:
     @property
     def variables(self) -> dict[str, str]:
         """MATRIX_NAME for each of the user's own axes."""
-        return {variable_of(name): value for name, value in self.cell.further if name not in all_axes()}
+        return {variable_of(name): value for name, value in self.cell.optional if name not in all_axes()}

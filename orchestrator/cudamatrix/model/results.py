@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Mapping
 from typing import Literal
 
@@ -53,6 +54,9 @@ class Binary(Record):
     needed: list[str] = []
     runpath: list[str] = []
     architectures: list[str] = Field(default=[], description="Such as sm_80 and compute_80.")
+    concatenated: bool = Field(
+        default=False, exclude_if=operator.not_, description="It has GPU code from `nvcc --concat`."
+    )
 
 
 class Compiles(Record):
@@ -83,7 +87,7 @@ class Result(Record):
     toolkit: str
     cmake: str
     hints: str
-    axes: dict[str, str] = Field(default={}, description="The further axes that the cell has, by name.")
+    axes: dict[str, str] = Field(default={}, description="The optional axes that the cell has, by name.")
     resolved: Resolved = Resolved()
     fidelity: Fidelity | None = None
     emulation: Literal["qemu", "wine"] | None = None

@@ -71,7 +71,7 @@ def cell_from_id(matrix: Matrix, id: str, fidelity: Fidelity) -> Cell:
         values.setdefault(axis, choices[0])
 
     build, platform, toolkit, cmake, hints = (values.pop(axis) for axis in AXES)
-    cell = Cell(build, platform, toolkit, cmake, hints, further=tuple(sorted(values.items())))
+    cell = Cell(build, platform, toolkit, cmake, hints, optional=tuple(sorted(values.items())))
     if not is_image(matrix, toolkit):
         check_value(matrix, "platform", platform)
     elif platform != ABSENT:

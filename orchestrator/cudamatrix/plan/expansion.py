@@ -73,7 +73,7 @@ def _obstacles(
         installed = toolkit_of(matrix, toolkit)
         reasons = {}
         for variant in set(built_in):
-            cell = Cell(build, platform, toolkit, "any" if has_cmake else ABSENT, "none", further=variant)
+            cell = Cell(build, platform, toolkit, "any" if has_cmake else ABSENT, "none", optional=variant)
             reasons[variant] = skip_reason(cell, installed, table, fidelity)
         return [reasons[variant] for variant in built_in]
 

@@ -18,7 +18,7 @@ def as_json(cells: Iterable[Cell]) -> Iterator[str]:
     for number, cell in enumerate(cells):
         record: dict[str, object] = {"id": cell.id}
         record |= {axis: cell.value(axis) for axis in AXES}
-        if cell.further:
+        if cell.optional:
             record["axes"] = cell.axes
         if cell.skip is not None:
             record["reason"] = cell.skip

@@ -20,7 +20,7 @@ def covering(cells: Sequence[Cell]) -> list[Cell]:
 
 
 def _pairs(cell: Cell) -> set[_Pair]:
-    return set(combinations([*zip(AXES, _values(cell), strict=True), *cell.further], 2))
+    return set(combinations([*zip(AXES, _values(cell), strict=True), *cell.optional], 2))
 
 
 def _greedy(cells: Sequence[Cell]) -> list[Cell]:
@@ -29,7 +29,7 @@ def _greedy(cells: Sequence[Cell]) -> list[Cell]:
     A cell's gain only ever falls, so it waits in the queue of its last known gain, and is looked at no more
     than once per queue: the time is linear in the cells.
     """
-    most_axes = len(AXES) + max((len(cell.further) for cell in cells), default=0)
+    most_axes = len(AXES) + max((len(cell.optional) for cell in cells), default=0)
     most_pairs = comb(most_axes, 2)
     queues: list[list[Cell]] = [[] for _ in range(most_pairs)]
     # In the matrix's own order, ties would all go to the first values of each axis.

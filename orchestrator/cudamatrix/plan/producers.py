@@ -12,11 +12,6 @@ from cudamatrix.plan.selection import narrowed
 _MOST_NAMED = 6
 
 
-def producer_of(matrix: Matrix, cell: Cell, profile: str | None, fidelity: Fidelity) -> Cell:
-    """For a cell whose build has patterns in `from`. The producer may be a skip, or have a producer too."""
-    return producers_of(matrix, cell.build, profile, fidelity)[cell.build]
-
-
 def producers_of(matrix: Matrix, build: str, profile: str | None, fidelity: Fidelity) -> dict[str, Cell]:
     """The build's producer, that one's own, and so on, each by the build that consumes it."""
     chosen = None if profile is None else matrix.tables.profile[profile]

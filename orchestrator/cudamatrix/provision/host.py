@@ -15,7 +15,7 @@ import requests.utils
 from cudamatrix.catalogue.tables import Platform
 from cudamatrix.fetch import apt, tls
 from cudamatrix.fetch.cache import DownloadCache
-from cudamatrix.fetch.pipconfig import pip_settings
+from cudamatrix.fetch.hostconfig import pip_settings
 from cudamatrix.fetch.redaction import mask_paths, without_logins
 from cudamatrix.shipped import IMAGES
 from cudamatrix.tarball import Entry, entry_of

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import PurePosixPath
 
 from cudamatrix import axes, kinds
 from cudamatrix.axes.protocol import MachineRequest
 from cudamatrix.catalogue import tables
+from cudamatrix.catalogue.watch import watch_list
 from cudamatrix.digest import digest
 from cudamatrix.engine.connection import Engine
 from cudamatrix.fetch.cache import DownloadCache
@@ -20,10 +21,10 @@ from cudamatrix.once import Once
 from cudamatrix.provision import project, wheelhouse, wine
 from cudamatrix.provision.platforms import Platforms
 from cudamatrix.provision.source import volumes_of
-from cudamatrix.provision.tracer import tracer
-from cudamatrix.recipe import Install, Recipe
+from cudamatrix.recipe import CELL, Install, Recipe, Step, VolumeSpec, shipped_files
 from cudamatrix.source.prebuilt import Prebuilt
 from cudamatrix.source.snapshot import Snapshot
+from cudamatrix.tarball import Entry
 
 
 @dataclass(frozen=True)
@@ -55,14 +56,14 @@ class Recipes:
         self._once = Once()
         self._with_source = Once()
 
-    def machine(self, job: Job, fidelity: Fidelity, components: tuple[str, ...] = ()) -> Recipe:
+    def machine(self, job: Job, components: tuple[str, ...] = ()) -> Recipe:
         """The user's machine, before anything of the project is on it."""
-        arguments = (self._request(job), fidelity, components)
+        arguments = (self._request(job), job.fidelity, components)
         return self._once(digest(arguments), partial(self._machine, *arguments))
 
-    def recipe(self, job: Job, fidelity: Fidelity, source: Snapshot | Prebuilt, added: Additions) -> Recipe:
-        machine = self.machine(job, fidelity, added.components)
-        key = (machine, source.cache_key, job.build, job.cell.build, job.cell.further, added)
+    def recipe(self, job: Job, source: Snapshot | Prebuilt, added: Additions) -> Recipe:
+        machine = self.machine(job, added.components)
+        key = (machine, source.cache_key, job.build, job.cell.build, job.cell.optional, added)
         return self._with_source(key, partial(self._with_project, machine, job, source, added))
 
     def forget(self) -> None:
@@ -135,7 +136,7 @@ class Recipes:
         self, machine: Recipe, job: Job, source: Snapshot | Prebuilt, added: Additions
     ) -> Recipe:
         build, request = job.build, self._request(job)
-        origin = (job.cell.build, job.cell.further) if build.from_ else repr(build.source)
+        origin = (job.cell.build, job.cell.optional) if build.from_ else repr(build.source)
         group = digest(self._matrix.path.absolute(), origin, build.files, build.workdir)
         sent = self._with_source(
             (group, source.cache_key), partial(volumes_of, source, group, self._engine, self._downloads)
@@ -149,3 +150,12 @@ class Recipes:
         groups = [declared] if declared else []
         groups += [(requirement,) for requirement in added.requirements]
         return wheelhouse.add(recipe, request, groups, runs_in=machine)
+
+
+@cache
+def tracer(native: str) -> VolumeSpec:
+    entries = [Entry(f"{CELL}/watch", watch_list().encode())]
+    for directory in ("cell", "compile-cache"):
+        entries += shipped_files(directory, "/cudamatrix")
+    step = Step("compile the tracer", files=partial(list, entries), script="tracer.sh")
+    return VolumeSpec(step, (CELL,), native)

@@ -18,7 +18,7 @@ from cudamatrix.text import WIDTH, one_line, wrapped
 _GAP = "  "
 _LONGEST_NAME = 24  # a longer one is wrapped
 _MOST_HINTS = 12  # a toolkit with more takes several columns
-_WIDEST_LABELS = 64  # further axes that would make the labels wider get a table for each value instead
+_WIDEST_LABELS = 64  # optional axes that would make the labels wider get a table for each value instead
 _MARKS = {
     Status.WITHOUT_CUDA: "?",
     Status.EXPECTED_FAIL: ".",
@@ -52,7 +52,7 @@ def grid(cells: Sequence[Result], paint: Paint) -> Iterator[str]:
 
 
 def _label_widths(cells: Sequence[Result]) -> dict[str, int]:
-    """The axes that the rows go by. A further axis with one value is left to the title."""
+    """The axes that the rows go by. An optional axis with one value is left to the title."""
     values = {axis: {cell.value(axis) for cell in cells} for axis in axes_of(cells)}
     longest = {axis: max(map(len, [axis, *values[axis]])) for axis in values}
     widths = {"build": min(_LONGEST_NAME, longest["build"])}

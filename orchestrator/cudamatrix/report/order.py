@@ -11,10 +11,10 @@ from cudamatrix.versions import natural
 
 def axes_of(cells: Iterable[Result]) -> tuple[str, ...]:
     """Every axis that any of the cells has."""
-    further: set[str] = set()
+    optional: set[str] = set()
     for cell in cells:
-        further.update(cell.axes)
-    return in_id_order(further)
+        optional.update(cell.axes)
+    return in_id_order(optional)
 
 
 def axis_values(cells: Iterable[Result], axis: str) -> list[str]:

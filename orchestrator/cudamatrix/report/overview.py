@@ -16,7 +16,6 @@ from cudamatrix.report.status import (
     status_of,
     unexpected,
 )
-from cudamatrix.report.verdict import exit_code, nothing_could_run
 from cudamatrix.text import count, listed
 
 
@@ -114,3 +113,21 @@ class Overview:
         if reuse := compile_reuse([cell for cell in self.cells if not cell.cached]):
             remarks.append(reuse)
         return remarks
+
+
+def exit_code(results: Results, diff: Diff | None = None) -> int:
+    """A baseline only adds reasons for 1: it excuses no unexpected outcome."""
+    if results.run.interrupted:
+        return 130
+    if any(cell.outcome == "error" for cell in results.cells):
+        return 3
+    if nothing_could_run(results):
+        return 2
+    if diff is not None and diff.problems:
+        return 1
+    return 0 if all(cell.as_expected for cell in results.cells) else 1
+
+
+def nothing_could_run(results: Results) -> bool:
+    """A shard may be dealt nothing but skips, so `merge` judges the whole."""
+    return results.run.shard is None and {cell.outcome for cell in results.cells} == {"skip"}

@@ -49,7 +49,7 @@ def _axis_data(axis: str, cells: Sequence[Result]) -> dict[str, Any]:
         "name": plain(axis),
         "title": plain(axis_named(axis).title),
         "filter": plain(filter_name(axis)),
-        "further": axis not in AXES,
+        "optional": axis not in AXES,
         "values": [plain(value) for value in values],
         "selectors": [one_line(rerun.selector(axis, value)) for value in values],
     }

@@ -38,7 +38,9 @@ def runs_on(binary: Binary, cell: Result) -> list[str]:
     """Sentences on the GPUs and the driver that it needs."""
     # A cell that built nothing got its binaries from elsewhere, so its toolkit says nothing of them.
     release = cell.resolved.toolkit if cell.found else None
-    return compatibility.summary(binary.architectures, binary.needed, release)
+    return compatibility.summary(
+        binary.architectures, binary.needed, release, concatenated=binary.concatenated
+    )
 
 
 def binaries_of(cell: Result) -> list[str]:

@@ -36,7 +36,7 @@ def merge(
     parts.sort(key=lambda part: part.shard.index)
     _check_same_run(parts)
     _check_complete(parts)
-    _check_dismerged_fields(parts, out)
+    _check_disjoint(parts, out)
     claim(out, Path.cwd())
     owners: dict[str, int] = {}
     cells = []
@@ -90,7 +90,7 @@ def _check_complete(parts: Sequence[_Part]) -> None:
         )
 
 
-def _check_dismerged_fields(parts: Sequence[_Part], out: Path) -> None:
+def _check_disjoint(parts: Sequence[_Part], out: Path) -> None:
     for part in parts:
         if part.directory.resolve() == out.resolve():
             raise InputError(f"--out {out} would overwrite one of the shards", "Choose another directory.")

@@ -59,7 +59,7 @@ def for_build(builder: Builder, matrix: Matrix, build: Build) -> CompileCache | 
 def group_of(job: Job) -> Hashable:
     """The same for cells that compile the same things."""
     own_compiler = kinds.get(job.toolkit.kind).brings_compiler
-    return job.cell.build, job.cell.platform, job.cell.further, job.toolkit.release, own_compiler
+    return job.cell.build, job.cell.platform, job.cell.optional, job.toolkit.release, own_compiler
 
 
 def save(context: Context, matrix: Matrix, directory: Path) -> None:

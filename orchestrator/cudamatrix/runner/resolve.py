@@ -70,7 +70,7 @@ class Resolver:
     def resolve(self, job: Job, produced: tuple[Result, Stored | None] | None) -> ResolvedCell:
         """`produced` is what came of the job's producer."""
         origin, workdir = job.build.from_, job.build.workdir
-        machine = self.recipes.machine(job, job.fidelity)
+        machine = self.recipes.machine(job)
         source: Snapshot | Prebuilt
         if produced:
             source = self._once((job.producer, workdir), lambda: self._artifacts(*produced, workdir))
@@ -81,10 +81,10 @@ class Resolver:
         else:
             source = self.snapshot(job)
         nothing = Additions()
-        return ResolvedCell(job, source, self.recipes.recipe(job, job.fidelity, source, nothing), nothing)
+        return ResolvedCell(job, source, self.recipes.recipe(job, source, nothing), nothing)
 
     def with_additions(self, cell: ResolvedCell, added: Additions) -> ResolvedCell:
-        recipe = self.recipes.recipe(cell.job, cell.job.fidelity, cell.source, added)
+        recipe = self.recipes.recipe(cell.job, cell.source, added)
         return replace(cell, recipe=recipe, added=added)
 
     def snapshot(self, job: Job) -> Snapshot:

@@ -21,8 +21,8 @@ def with_value(job: Job, axis: str, value: str) -> Job:
     """For an axis whose value is all that there is to it, so neither the toolkit nor the hints."""
     if axis in AXES:
         return replace(job, cell=replace(job.cell, **{axis: value}))  # type: ignore[arg-type]
-    further = sorted({**job.cell.axes, axis: value}.items())
-    return replace(job, cell=replace(job.cell, further=tuple(further)))
+    optional = sorted({**job.cell.axes, axis: value}.items())
+    return replace(job, cell=replace(job.cell, optional=tuple(optional)))
 
 
 def with_build(job: Job, **keys: object) -> Job:

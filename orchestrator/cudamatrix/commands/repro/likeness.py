@@ -54,8 +54,8 @@ def shared_symptom(wanted: Sequence[Symptom], result: Result, log: str) -> tuple
 
 def separating_question(results: Sequence[Result]) -> str | None:
     """None when the cells are all one environment."""
-    further = sorted({axis for result in results for axis in result.axes})
-    for axis in dict.fromkeys([*_QUESTIONS, *further]):
+    optional = sorted({axis for result in results for axis in result.axes})
+    for axis in dict.fromkeys([*_QUESTIONS, *optional]):
         values = {reported.base_of(result.value(axis)) for result in results}
         if len(values) > 1:
             return _QUESTIONS.get(axis) or f"Which {axis_named(axis).title} do you build with?"

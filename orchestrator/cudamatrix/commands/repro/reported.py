@@ -82,7 +82,3 @@ def base_of(label: str) -> str:
 def hints_label(guess: str) -> str:
     """For built-in hints with the reporter's variables over them."""
     return _LABEL if guess == "none" else f"{_LABEL}+{guess}"
-
-
-def guess_of(label: str) -> str:
-    return "none" if label == _LABEL else label.removeprefix(f"{_LABEL}+")

@@ -45,7 +45,7 @@ class ReproPlan:
 
 
 def planned_jobs(matrix: Matrix, profile: str | None, selection: Selection, fidelity: Fidelity) -> list[Job]:
-    """A job for each build, CMake and further axes. The selectors wait until the report has had its say."""
+    """A job for each build, CMake and optional axes. The selectors wait until the report has had its say."""
     patterns = selection.patterns()
     for axis in patterns:
         check_axis(matrix, axis)
@@ -53,7 +53,7 @@ def planned_jobs(matrix: Matrix, profile: str | None, selection: Selection, fide
             check_pattern(matrix, axis, pattern)
     builds = Selection(patterns.get("build", ()))
     planned = cells.plan(matrix, profile=profile, selection=builds, fidelity=fidelity)
-    distinct = {(cell.build, cell.cmake, cell.further): cell for cell in planned.cells}
+    distinct = {(cell.build, cell.cmake, cell.optional): cell for cell in planned.cells}
     return [job_of(matrix, cell, planned.producers, fidelity) for cell in distinct.values()]
 
 
@@ -68,7 +68,7 @@ def plan_rounds(
     patterns: Patterns,
     isolated: bool = False,
 ) -> ReproPlan:
-    """`planned` are the matrix's jobs, of which the build, CMake and the further axes count."""
+    """`planned` are the matrix's jobs, of which the build, CMake and the optional axes count."""
     notes = _platform_notes(diagnosis, platform)
     builds = as_reported(_builds(planned, platform, diagnosis), diagnosis, patterns, notes)
     stated = _variables(diagnosis, notes)

@@ -157,7 +157,7 @@ def _without_needless_variables(trials: Trials, original: Job, passed: Finished)
 def _difference(failed: Finished, passed: Finished) -> Fix:
     before, after = failed.build_env().env, passed.build_env().env
     changed = {name: value for name, value in after.items() if before.get(name) != value}
-    # The trials adds these when it fetches a requirement, which is no part of the fix.
+    # The runner adds these when it fetches a requirement, which is no part of the fix.
     changed = {name: value for name, value in changed.items() if name not in _WHEELHOUSE}
     return Fix(passed.job.cell.hints, changed, tuple(sorted(before.keys() - after.keys())))
 

@@ -4,14 +4,14 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const ABSENT = "-";
 data.axes.forEach((axis, place) => (axis.place = place));
-const [BUILD, PLATFORM, TOOLKIT, CMAKE, HINTS, ...FURTHER] = data.axes;
+const [BUILD, PLATFORM, TOOLKIT, CMAKE, HINTS, ...OPTIONAL] = data.axes;
 
 const cells = data.rows.map((row) => {
   const values = row.map((place) => data.pool[place]);
   const cell = { values }; // null for an axis that the cell does not have
   data.fields.forEach((field, place) => (cell[field] = values[data.axes.length + place]));
   cell.axes = data.axes.filter((axis) => values[axis.place] !== null);
-  cell.id = cell.axes.map((axis) => (axis.further ? `${axis.name}=` : "") + values[axis.place]).join("/");
+  cell.id = cell.axes.map((axis) => (axis.optional ? `${axis.name}=` : "") + values[axis.place]).join("/");
   return cell;
 });
 const valueOf = (cell, axis) => cell.values[axis.place] ?? ABSENT;

@@ -20,9 +20,9 @@ function grid(platform, here, marks) {
     ...hints.map((name) => ({ key: `${toolkit}/${name}`, name })),
     {},
   ]);
-  // A further axis with one value here goes in the title.
-  const varied = FURTHER.filter((axis) => along(axis, here).length > 1);
-  const fixed = FURTHER.filter((axis) => !varied.includes(axis) && here[0].axes.includes(axis));
+  // An optional axis with one value here goes in the title.
+  const varied = OPTIONAL.filter((axis) => along(axis, here).length > 1);
+  const fixed = OPTIONAL.filter((axis) => !varied.includes(axis) && here[0].axes.includes(axis));
   const labelled = here.some((cell) => valueOf(cell, CMAKE) !== ABSENT) ? [CMAKE, ...varied] : varied;
   const rows = along(BUILD, here).flatMap(([build, ofBuild]) =>
     rowsAlong(labelled, ofBuild).map((row, place) => ({ build, ...row, first: !place })),

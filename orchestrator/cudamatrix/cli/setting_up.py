@@ -1,5 +1,6 @@
-"""`ci`."""
+"""`init`, `finder`, `ci` and `schema`: the commands that set a project up."""
 
+import json
 import sys
 from enum import Enum
 from pathlib import Path
@@ -11,6 +12,49 @@ from cudamatrix.cli import options
 from cudamatrix.model.errors import InputError
 
 app = typer.Typer()
+
+
+@app.command()
+def init(
+    demo: Annotated[
+        bool, typer.Option("--demo", help="Write the reference bindings and their matrix instead.")
+    ] = False,
+) -> None:
+    """Write a first matrix.toml for the project here."""
+    from cudamatrix.init.write import write_demo, write_matrix
+
+    if demo:
+        write_demo(Path.cwd())
+        print("Wrote bindings/, finders/ and matrix.toml.")
+        print("`cudamatrix list` shows its cells, and `cudamatrix run` runs them.")
+        return
+    draft = write_matrix(Path.cwd())
+    kind = f"{draft.system} project" if draft.torch is None else "PyTorch extension"
+    print(f"Wrote matrix.toml for this {kind}.")
+    for decision in draft.decisions:
+        print(f"To decide: {decision}")
+    print("`cudamatrix list` shows its cells, and `cudamatrix run` runs them. Start with one:")
+    print(f"  {draft.first_cell_command}")
+
+
+class BuildSystem(str, Enum):
+    cmake = "cmake"
+    setuptools = "setuptools"
+    torch = "torch"
+
+
+@app.command()
+def finder(
+    system: Annotated[BuildSystem, typer.Argument(help="How the project is built.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="The file to write, or a directory for it.")
+    ] = None,
+) -> None:
+    """Write a file that finds CUDA in every kind of install, for the project's build to use."""
+    from cudamatrix.finder import usage, write_finder
+
+    target = write_finder(system.value, out)
+    print(f"Wrote {target}.\n\n{usage(system.value, target)}")
 
 
 class System(str, Enum):
@@ -85,3 +129,20 @@ def _explain_pipeline(path: Path) -> None:
         print(f"Your {PIPELINE} was left as it is. Add this to it:\n")
         print(f"include:\n  - local: {INCLUDED_PIPELINE.as_posix()}\n")
     print("Commit it, and add a nightly schedule under Build > Pipeline schedules.")
+
+
+class Document(str, Enum):
+    matrix = "matrix"
+    results = "results"
+
+
+@app.command()
+def schema(
+    document: Annotated[Document, typer.Argument(help="The file to describe.")] = Document.matrix,
+) -> None:
+    """Print the JSON Schema of matrix.toml or of results.json."""
+    from cudamatrix.model.results import Results
+    from cudamatrix.plan.schema import matrix_schema
+
+    described = matrix_schema() if document is Document.matrix else Results.model_json_schema()
+    print(json.dumps(described, indent=2))
