@@ -14,7 +14,11 @@ OPTIONAL = re.compile(
     r"lib(cupti|nvperf_host|nvrtc|nvrtc-builtins|cufile|cufile_rdma)_static(\.alt)?\.a$|/gds/"
 )
 # The table has only a few of the headers, and not the packages of these.
-NOT_LISTED = re.compile(r"/include/|nvptx|(?i:opencl)|cuobjdump|nvdisasm|nvprune|cu\+\+filt|cufilt")
+NOT_LISTED = re.compile(
+    r"/include/|nvptx|(?i:opencl)|cuobjdump|nvdisasm|nvprune|cu\+\+filt|cufilt"
+    r"|/lib(cublas|cufft|curand|cusolver|cusparse|metis|npp|nvblas|nvfatbin|nvidia-ml|nvJitLink|nvjpeg)"
+    r"|/bin/(compute-sanitizer|cuda-gdb|ncu|nsight|nsys)"
+)
 RUNTIME_ONLY = ["nvcc", "cudart", "cccl", "cupti", "nvrtc", "profiler-api", "driver"]
 
 
