@@ -4,6 +4,7 @@ from commands.machine import PASS, Machine, fail
 from cudamatrix.commands.answers import sweep_json, sweep_text
 from cudamatrix.commands.sweep import check_request, published_releases, sweep
 from cudamatrix.model.errors import InputError
+from cudamatrix.model.matrix import Profile
 
 AXES = {"hints": ["path", "none"], "platform": ["debian-13", "windows-wine"], "axes": {"link": ["z", "a"]}}
 RELEASES = {"python": ["3.9", "3.10", "3.11"], "torch": ["2.5.1", "2.6.0", "2.7.1", "2.8.0"]}
@@ -60,3 +61,9 @@ def test_hints_really_change():
 def test_refusals(axis, within, message):
     with pytest.raises(InputError, match=message):
         swept(axis, within)
+
+
+def test_the_values_are_those_of_the_cells_profile():
+    machine = Machine(lambda job, env: PASS)
+    answer = sweep(machine, machine.job(), "platform", None, Profile(platform=["ubuntu-22.04", "rocky-9"]))
+    assert [point.version for point in answer.tried] == ["ubuntu-22.04", "rocky-9"]

@@ -4,6 +4,7 @@ from dataclasses import fields, replace
 
 import pytest
 
+from cudamatrix.model.axes import all_axes
 from cudamatrix.model.cell import Cell, Toolkit
 from cudamatrix.model.job import Job
 from cudamatrix.model.matrix import Build
@@ -33,7 +34,7 @@ BUILD_CHANGES = {
     "timeout": 1,
 }
 # These say which cells there are. A cell's own value of each is in its id.
-AXIS_LISTS = {"platform", "toolkit", "cmake", "hints", "python", "torch", "axes"}
+AXIS_LISTS = {*all_axes(), "axes"} - {"build"}
 ORIGIN = {"from_"}  # what it names takes the place of the source, whose content is in the recipe
 
 

@@ -5,7 +5,7 @@ from cudamatrix.model.errors import InputError
 from cudamatrix.model.progress import Progress
 from cudamatrix.model.results import Results, Run
 from cudamatrix.plan.load import load
-from cudamatrix.trials.ids import named_job, remember_run
+from cudamatrix.trials.ids import named_cell, remember_run
 from report.runs import cell
 
 CONSUMER = "install/debian-12/none/-/none"
@@ -42,7 +42,7 @@ def ran(matrix, id, **options):
 
 
 def producer(matrix, profile=None):
-    return named_job(matrix, CONSUMER, profile, None).producer.cell.toolkit
+    return named_cell(matrix, CONSUMER, profile, None).job.producer.cell.toolkit
 
 
 def test_where_every_profile_gives_one_producer_an_id_needs_none(write):
@@ -61,7 +61,7 @@ def test_an_id_means_the_cell_of_the_last_run_that_printed_it(write):
     ran(matrix, CONSUMER, profile="newer")
     ran(matrix, "wheel/debian-12/runfile-12.8/-/none", fidelity="vendor")
     assert (producer(matrix), producer(matrix, "same")) == ("runfile-13.0", "runfile-12.8")
-    assert named_job(matrix, "wheel/debian-12/runfile-12.8/-/none", None, None).fidelity == "vendor"
+    assert named_cell(matrix, "wheel/debian-12/runfile-12.8/-/none", None, None).job.fidelity == "vendor"
     ran(matrix, CONSUMER)
     assert producer(matrix) == "runfile-12.8"
 
@@ -69,3 +69,14 @@ def test_an_id_means_the_cell_of_the_last_run_that_printed_it(write):
 def test_a_profile_that_the_matrix_has_lost_is_forgotten(write):
     ran(write(MATRIX + NEWER), CONSUMER, profile="newer")
     assert producer(write(MATRIX)) == "runfile-12.8"
+
+
+@pytest.mark.parametrize("torches", ['["2.8"]', '["2.7", "2.8"]'])
+def test_an_id_gains_no_axis_that_its_profile_took_away(write, torches):
+    matrix = write(
+        MATRIX.replace("[matrix]", f"[matrix]\ntorch = {torches}") + "[profile.bare]\ntorch = []\n"
+    )
+    printed = "wheel/debian-12/runfile-12.8/-/none"
+    ran(matrix, printed, profile="bare", fidelity="vendor")
+    job, profile = named_cell(matrix, printed, None, None)
+    assert (job.cell.id, job.fidelity, profile) == (printed, "vendor", matrix.tables.profile["bare"])

@@ -15,8 +15,8 @@ from cudamatrix.cli import options
 from cudamatrix.cli.options import MATRIX_FILE, Fidelity, FidelityChoice, File, Jobs, Json, Profile
 
 if TYPE_CHECKING:
-    from cudamatrix.model.job import Job
     from cudamatrix.model.matrix import Matrix
+    from cudamatrix.trials.ids import NamedCell
     from cudamatrix.trials.runner import Trials
 
 app = typer.Typer()
@@ -24,22 +24,22 @@ _CELL = "BUILD/PLATFORM/TOOLKIT/CMAKE/HINTS, then /NAME=VALUE for each other axi
 _LAST_RUN = "Default: that of the last run of this cell."
 CellId = Annotated[str, typer.Argument(metavar="CELL", help=_CELL)]
 CellProfile = Annotated[
-    str | None, typer.Option("--profile", help=f"In which `from` finds its cell; - for none. {_LAST_RUN}")
+    str | None, typer.Option("--profile", help=f"That the cell is of; - for none. {_LAST_RUN}")
 ]
 CellFidelity = Annotated[FidelityChoice | None, typer.Option("--fidelity", help=_LAST_RUN)]
 
 
 def _named(
     file: Path, cell: str, profile: str | None, fidelity: FidelityChoice | None
-) -> "tuple[Matrix, Job]":
+) -> "tuple[Matrix, NamedCell]":
     from cudamatrix.plan.load import load
-    from cudamatrix.trials.ids import named_job
+    from cudamatrix.trials.ids import named_cell
 
     matrix = load(file)
-    job = named_job(matrix, cell, profile, fidelity.value if fidelity else None)
-    if not fidelity and job.fidelity != "assembled":
-        print(f"Using --fidelity {job.fidelity}, as the last run of this cell did.", file=sys.stderr)
-    return matrix, job
+    named = named_cell(matrix, cell, profile, fidelity.value if fidelity else None)
+    if not fidelity and named.job.fidelity != "assembled":
+        print(f"Using --fidelity {named.job.fidelity}, as the last run of this cell did.", file=sys.stderr)
+    return matrix, named
 
 
 @contextmanager
@@ -114,9 +114,9 @@ def why(
     from cudamatrix.commands import answers
     from cudamatrix.commands.why import explain
 
-    matrix, job = _named(file, cell, profile, fidelity)
+    matrix, named = _named(file, cell, profile, fidelity)
     with _trials(matrix, jobs) as trials:
-        answer = explain.why(trials, job)
+        answer = explain.why(trials, named.job)
     print(json.dumps(asdict(answer), indent=2) if as_json else answers.why_text(answer))
 
 
@@ -137,10 +137,10 @@ def sweep(
     from cudamatrix.commands import answers
     from cudamatrix.commands import sweep as command
 
-    matrix, job = _named(file, cell, profile, fidelity)
+    matrix, named = _named(file, cell, profile, fidelity)
     command.check_request(matrix, axis, within)
     with _trials(matrix, jobs) as trials:
-        answer = command.sweep(trials, job, axis, within)
+        answer = command.sweep(trials, named.job, axis, within, named.profile)
     print(json.dumps(answers.sweep_json(answer), indent=2) if as_json else answers.sweep_text(answer, axis))
 
 
@@ -160,10 +160,10 @@ def bisect(
     """Find the commit that broke a cell, or moved a file that it uses. Exits 1 if skips leave a range."""
     from cudamatrix.commands.bisect import search
 
-    matrix, job = _named(file, cell, profile, fidelity)
-    repository = search.repository_behind(matrix, job)
+    matrix, named = _named(file, cell, profile, fidelity)
+    repository = search.repository_behind(matrix, named.job)
     with _trials(matrix) as trials:
-        answer = search.bisect(trials, job, repository, good, bad)
+        answer = search.bisect(trials, named.job, repository, good, bad)
     if as_json:
         print(json.dumps(search.as_json(answer, trials.out), indent=2))
     else:
@@ -184,11 +184,11 @@ def shell(
     def show(data: bytes) -> None:
         print(plain(data.decode(errors="replace")), end="", file=sys.stderr, flush=True)
 
-    matrix, job = _named(file, cell, profile, fidelity)
+    matrix, named = _named(file, cell, profile, fidelity)
     with ExitStack() as stack:
         with terminal_progress() as progress:  # which must let go of the terminal before the shell takes it
             trials = stack.enter_context(open_trials(matrix, progress))
-            prepared = trials.prepare(job)
+            prepared = trials.prepare(named.job)
         raise typer.Exit(command.shell(trials.runner, prepared, show))
 
 
@@ -204,9 +204,9 @@ def export(
     from cudamatrix.commands import export as command
 
     command.require_vacant(out)
-    matrix, job = _named(file, cell, profile, fidelity)
+    matrix, named = _named(file, cell, profile, fidelity)
     with _trials(matrix) as trials:
-        untracked = command.export(trials, job, out)
+        untracked = command.export(trials, named.job, out)
     print(f"Wrote {out / 'Dockerfile'} and its context. Its first lines say how to build it.")
     if untracked:
         print(untracked)

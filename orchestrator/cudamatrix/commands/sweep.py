@@ -12,7 +12,7 @@ from cudamatrix.fetch.cache import DownloadCache
 from cudamatrix.model.axes import ABSENT, axis_named
 from cudamatrix.model.errors import InputError
 from cudamatrix.model.job import Job
-from cudamatrix.model.matrix import Matrix
+from cudamatrix.model.matrix import Matrix, Profile
 from cudamatrix.patterns import matches
 from cudamatrix.plan.axes import check_axis, product_of
 from cudamatrix.plan.jobs import job_of
@@ -53,8 +53,10 @@ def check_request(matrix: Matrix, axis: str, specifier: str | None) -> None:
         raise InputError(f"--range {specifier!r} is not a version specifier", advice) from None
 
 
-def sweep(trials: Trials, job: Job, axis: str, specifier: str | None) -> Sweep:
-    jobs = _jobs(trials, job, axis)
+def sweep(
+    trials: Trials, job: Job, axis: str, specifier: str | None, profile: Profile | None = None
+) -> Sweep:
+    jobs = _jobs(trials, job, axis, profile)
     if not jobs:
         raise InputError(f"{job.cell.id} can have no other {axis}", "Sweep another axis, or another cell.")
     chosen = {value: each for value, each in jobs.items() if matches(specifier, value, value)}
@@ -82,7 +84,7 @@ def _require_range(versions: Sequence[str], specifier: str | None) -> None:
         )
 
 
-def _jobs(trials: Trials, job: Job, axis: str) -> dict[str, Job]:
+def _jobs(trials: Trials, job: Job, axis: str, profile: Profile | None) -> dict[str, Job]:
     if axis == "toolkit":
         if job.toolkit.runfile or not job.toolkit.release:
             advice = "Sweep a cell whose toolkit is KIND-VERSION."
@@ -92,12 +94,12 @@ def _jobs(trials: Trials, job: Job, axis: str) -> dict[str, Job]:
         values = published_releases(trials.context.downloads, axis, job)
         jobs = {value: variants.with_value(job, axis, value) for value in values}
         return {value: each for value, each in jobs.items() if variants.can_exist(each)}
-    return _listed(trials, job, axis)
+    return _listed(trials, job, axis, profile)
 
 
-def _listed(trials: Trials, job: Job, axis: str) -> dict[str, Job]:
+def _listed(trials: Trials, job: Job, axis: str, profile: Profile | None) -> dict[str, Job]:
     """The matrix's values, in its order. The user wrote them, so one that cannot exist is shown as a skip."""
-    values = product_of(trials.matrix, job.cell.build, None).get(axis)
+    values = product_of(trials.matrix, job.cell.build, profile).get(axis)
     if not values:
         advice = f"List them in [matrix] or in [build.{job.cell.build}]."
         raise InputError(f"the matrix has no values of {axis} for {job.cell.build}", advice)

@@ -1,5 +1,6 @@
 """From a matrix to its cells."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from cudamatrix.digest import digest
@@ -64,11 +65,7 @@ def cell_from_id(matrix: Matrix, id: str, fidelity: Fidelity) -> Cell:
         if axis != "platform":
             check_value(matrix, axis, value)
 
-    for axis, choices in product_of(matrix, values["build"], None).items():
-        if axis not in values and len(choices) > 1:
-            endings = [f"/{axis}={choice}" for choice in choices]
-            raise InputError(f"{quoted(id)} does not say which {axis}", f"Add {listed(endings, 'or')}.")
-        values.setdefault(axis, choices[0])
+    values |= _left_out(matrix, id, values)
 
     build, platform, toolkit, cmake, hints = (values.pop(axis) for axis in AXES)
     cell = Cell(build, platform, toolkit, cmake, hints, optional=tuple(sorted(values.items())))
@@ -79,6 +76,22 @@ def cell_from_id(matrix: Matrix, id: str, fidelity: Fidelity) -> Cell:
         raise InputError(f"{toolkit} is an image, which brings its own platform", f"Did you mean {meant!r}?")
     skip = skip_reason(cell, toolkit_of(matrix, toolkit), matrix.tables.build[build], fidelity)
     return replace(cell, skip=skip)
+
+
+def _left_out(matrix: Matrix, id: str, values: Mapping[str, str]) -> dict[str, str]:
+    """An id may leave out an axis with one value. One that a profile would print as it is leaves out none."""
+    for profile in matrix.tables.profile.values():
+        if product_of(matrix, values["build"], profile).keys() == values.keys():
+            return {}
+    left_out = {}
+    for axis, choices in product_of(matrix, values["build"], None).items():
+        if axis in values:
+            continue
+        if len(choices) > 1:
+            endings = [f"/{axis}={choice}" for choice in choices]
+            raise InputError(f"{quoted(id)} does not say which {axis}", f"Add {listed(endings, 'or')}.")
+        left_out[axis] = choices[0]
+    return left_out
 
 
 def _parse_id(id: str) -> dict[str, str]:
