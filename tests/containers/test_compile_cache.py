@@ -41,7 +41,7 @@ def test_a_hit_hides_no_timeout_and_no_kill(new_project):
     project = new_project({"a": COMPILE_SLOW}, {"slow.cpp": SLOW}, toolkits=["none"])
     assert project.run().cell()["compiles"] == {"hits": 0, "misses": 2}
 
-    limits = {"ample": {"timeout": 600, "memory": 4000}, "quick": {"timeout": 2}, "small": {"memory": 64}}
+    limits = {"ample": {"timeout": 600, "memory": 4000}, "quick": {"timeout": 2}, "small": {"memory": 160}}
     project.write(
         {name: {"run": [COMPILE_SLOW], **limit} for name, limit in limits.items()}, toolkits=["none"]
     )

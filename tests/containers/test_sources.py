@@ -45,7 +45,7 @@ def test_git_answers_as_on_the_host_and_a_commit_reruns_only_the_cells_that_ask_
 
 
 def test_of_a_large_source_only_the_edits_are_sent_again(new_project):
-    files = {f"d{number % 20}/f{number}": str(number) for number in range(2100)}
+    files = {f"d{number % 20}/f{number}": str(number) for number in range(2400)}
     show = "find . -type f -name 'f1' -o -name 'f2' -o -name d3 -type f -o -name new | sort; cat d1/f1; test ! -e d4"
     project = new_project({"a": show, "b": {"setup": ["true"], "run": [show]}}, files, **NONE)
     assert "copy the source" in project.run().stderr
