@@ -48,3 +48,11 @@ def test_conda_shares_its_toolkit_between_pythons_and_brings_its_own_gcc(downloa
     )
     assert big["gcc_impl_linux-64"].startswith("13.") and not big.keys() & small.keys()
     assert small["python"].startswith("3.13.") and new.python == "3.13"
+
+
+@pytest.mark.integration
+def test_a_conda_component_does_not_rule_out_one_that_it_needs(downloads):
+    """Alone, cuSPARSE takes the newest nvJitLink of CUDA 12, and not that of its own release."""
+    made = install(downloads, "conda-12.8", ["cusolver"])
+    packages = [package for layer in made.layers for package in layer.step.files.args[1]]
+    assert [each["version"][:4] for each in packages if each["name"] == "libnvjitlink"] == ["12.8"]

@@ -52,13 +52,18 @@ class Conda(Kind):
         python = request.python or _PYTHON
         installed = condaforge.solve(request.downloads, _default_specs(request), _SUBDIR)
         layers = [Layer(_step(f"install conda's CUDA {request.release}", request, installed, prefix))]
-        for row in request.rows:
-            added = [] if row.default else _added(request, installed, _specs(row, request.release))
+        # Solved together, since what suits one component alone may rule out the next.
+        extras = [row for row in request.rows if row.conda and not row.default]
+        extra_specs = [spec for row in extras for spec in _specs(row, request.release)]
+        chosen = [*installed, *_solved(request, extra_specs, frozen=installed)]
+        for row in extras:
+            added = _not_in(installed, _solved(request, _specs(row, request.release), frozen=chosen))
             if added:
                 layers.append(Layer(_step(f"install conda's {row.name}", request, added, prefix)))
                 installed = [*installed, *added]
 
-        python_packages = _added(request, installed, [f"python={python}", "pip", "setuptools", "wheel"])
+        python_specs = [f"python={python}", "pip", "setuptools", "wheel"]
+        python_packages = _not_in(installed, _solved(request, python_specs, frozen=installed))
         python_step = _step(f"install conda's Python {python}", request, python_packages, prefix)
         if request.first:
             python_step = replace(python_step, script="conda.sh", arguments=(prefix,))
@@ -86,14 +91,15 @@ def _default_specs(request: Request) -> list[str]:
     return specs
 
 
-def _added(request: Request, installed: list[Package], specs: list[str]) -> list[Package]:
-    """What `conda install --freeze-installed` would add."""
-    if not specs:
-        return []
-    frozen = [f"{each['name']} =={each['version']} {each['build']}" for each in installed]
-    solved = condaforge.solve(request.downloads, specs, _SUBDIR, constraints=frozen)
+def _solved(request: Request, specs: list[str], frozen: list[Package]) -> list[Package]:
+    """As `conda install --freeze-installed` would."""
+    constraints = sorted({f"{each['name']} =={each['version']} {each['build']}" for each in frozen})
+    return condaforge.solve(request.downloads, specs, _SUBDIR, constraints) if specs else []
+
+
+def _not_in(installed: list[Package], packages: list[Package]) -> list[Package]:
     names = {each["name"] for each in installed}
-    return [each for each in solved if each["name"] not in names]
+    return [each for each in packages if each["name"] not in names]
 
 
 def _step(title: str, request: Request, packages: list[Package], prefix: str) -> Step:
