@@ -92,6 +92,8 @@ def large(directory: Path) -> Iterator[str]:
     write_matrix(directory, {"a": {"run": ["test -f d499/49999.c"]}}, hints=4)
     for name, flags in (("first run", ()), ("already sent", ("--no-cache",)), ("unchanged", ())):
         yield line(f"50,000 files, 4 cells: {name}", measure(directory, *CUDAMATRIX, "run", *flags))
+    (directory / "d0/0.c").write_text("int edited;\n")
+    yield line("50,000 files, 4 cells: one edited", measure(directory, *CUDAMATRIX, "run"))
 
 
 def main(chosen: list[str]) -> None:
