@@ -14,13 +14,13 @@ def main() -> None:
     asked = parser.parse_args()
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1200, "height": 800}, device_scale_factor=1.5)
+        page = browser.new_page(viewport={"width": 1320, "height": 800}, device_scale_factor=1.5)
         page.goto((asked.directory / "report.html").resolve().as_uri())
         # From the top to the end of the second cause, or of the grid when there are fewer.
         last = page.locator("#grids, #causes > .card:nth-of-type(-n + 2)").last
         height = last.evaluate("part => part.getBoundingClientRect().bottom") + 6
         page.screenshot(
-            path=asked.picture, full_page=True, clip={"x": 0, "y": 0, "width": 1200, "height": height}
+            path=asked.picture, full_page=True, clip={"x": 0, "y": 0, "width": 1320, "height": height}
         )
 
 
