@@ -30,17 +30,17 @@ deb() {
 }
 
 repository() {
-    deb cuda-toolkit-config-common 12.8.90-1 '' /etc/ld.so.conf.d/*cuda*
+    deb cuda-toolkit-config-common 12.8.90-1 '' /etc/ld.so.conf.d/*cuda* /etc/ld.so.conf.d/gds-*
     cp postinst debs/cuda-toolkit-config-common/DEBIAN/
     chmod 755 debs/cuda-toolkit-config-common/DEBIAN/postinst
     deb cuda-cudart-12-8 12.8.90-1 cuda-toolkit-config-common $root/lib64 $root/$lib/libcudart.so.*
     deb cuda-nvcc-12-8 12.8.93-1 cuda-cudart-dev-12-8 $root/bin $root/nvvm
     deb cuda-cupti-dev-12-8 12.8.90-1 '' $root/extras $root/$lib/libcupti*
     deb cuda-driver-dev-12-8 12.8.90-1 '' $root/$lib/stubs/libcuda.so
-    deb cuda-cudart-dev-12-8 12.8.90-1 'cuda-cudart-12-8, cuda-cccl-12-8' $root/include $root/targets /usr/lib/pkgconfig/cuda*
+    deb cuda-cudart-dev-12-8 12.8.90-1 'cuda-cudart-12-8, cuda-cccl-12-8' $root/include $root/targets /usr/lib/pkgconfig/*-12.8.pc
     (cd debs/cuda-cudart-dev-12-8/$root/$lib && rm libcudart.so.* libcupti* stubs/libcuda.so)
     deb cuda-cccl-12-8 12.8.90-1 ''
-    deb cuda-opencl-dev-12-8 12.8.90-1 '' /usr/lib/pkgconfig/opencl*
+    deb cuda-opencl-dev-12-8 12.8.90-1 ''
     for name in profiler-api cuobjdump nvdisasm nvprune cuxxfilt; do deb cuda-$name-12-8 12.8.90-1 ''; done
     deb libcublas-dev-12-8 12.8.4.1-1 ''
     # This one is of a later release.
