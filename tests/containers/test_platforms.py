@@ -110,5 +110,9 @@ def test_repro_picks_windows(new_project):
 
 def test_repro_picks_arm(new_project):
     project = new_project({"a": "cc -c main.c -I/usr/local/cuda/targets/aarch64-linux/include"})
-    answer = project.call("repro", REPORTS / "18-sbsa-target-dir/report.txt", "--json").json
+    # The report itself quotes no error, so no cell could be said to fail as it did.
+    error = "\nmain.c:1:10: fatal error: cuda_runtime.h: No such file or directory\n"
+    report = project.directory / "report.txt"
+    report.write_text((REPORTS / "18-sbsa-target-dir/report.txt").read_text() + error)
+    answer = project.call("repro", report, "--json").json
     assert (answer["verdict"], answer["cells"][0]["platform"]) == ("reproduced", "debian-12-arm64")
