@@ -68,7 +68,7 @@ def create(
     fill: Callable[[list[str]], None],
     layers: Sequence[str] = (),
 ) -> list[str]:
-    """With `layers` it holds nothing itself, and is a read-only overlay of those volumes, the last on top."""
+    """With `layers`, the first is an overlay of those, the last on top. Two more make that writable."""
     engine.raise_if_stopping()
     attempt = secrets.token_hex(4)
     names = [f"{_marker(key)}-{attempt}-{part}" for part in range(count)]
@@ -76,13 +76,15 @@ def create(
     try:
         with engine.calling("create a volume") as api:
             labels = {**engine.labels("volume"), TITLE: title}
-            mount = None
+            for name in names[1:] if layers else names:
+                api.create_volume(name, labels=labels)
             if layers:
-                labels[_LAYERS] = " ".join(layers)
                 lower = ":".join(api.inspect_volume(layer)["Mountpoint"] for layer in reversed(layers))
-                mount = overlay_mount(f"lowerdir={lower}")
-            for name in names:
-                api.create_volume(name, driver_opts=mount, labels=labels)
+                options = [f"lowerdir={lower}"]
+                for option, name in zip(("upperdir", "workdir"), names[1:], strict=False):
+                    options.append(f"{option}={api.inspect_volume(name)['Mountpoint']}")
+                labels[_LAYERS] = " ".join([*layers, *names[1:]])
+                api.create_volume(names[0], driver_opts=overlay_mount(*options), labels=labels)
         fill(names)
         # Podman refuses a name that exists, where Docker returns the existing volume.
         # https://github.com/podman-container-tools/podman/issues/7740

@@ -174,7 +174,9 @@ class Builder:
         return self._once(key, partial(self._make_union, key, layers)).result()[0]
 
     def _make_union(self, key: str, layers: list[str]) -> list[str]:
-        if found := volumes.find(self._engine, key, 1):
+        # Podman changes the owner of a volume that it first mounts, which a read-only overlay refuses.
+        count = 3 if self._engine.capacity.is_podman else 1
+        if found := volumes.find(self._engine, key, count):
             return found
         title, group = "join the components of a toolkit", self._own_group(layers[0])
 
@@ -183,7 +185,7 @@ class Builder:
                 raise _NoOverlayError
 
         with suppress(_NoOverlayError):
-            return volumes.create(self._engine, key, title, group, 1, try_mounting, layers)
+            return volumes.create(self._engine, key, title, group, count, try_mounting, layers)
 
         def copy(names: list[str]) -> None:
             mounts = {f"/cudamatrix/layers/{number}": name for number, name in enumerate(layers)}
@@ -192,7 +194,7 @@ class Builder:
             with self._run(step, Spec(image, (), read_only=mounts, writable={_UNION: names[0]}), (), None):
                 pass
 
-        made = volumes.create(self._engine, key, title, group, 1, copy)
+        made = volumes.create(self._engine, key, title, group, count, copy)
         volumes.evict(self._engine, group, keep=self._wanted())
         return made
 
