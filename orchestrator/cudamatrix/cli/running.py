@@ -2,13 +2,26 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cudamatrix.cli import options
 
+if TYPE_CHECKING:
+    from cudamatrix.model.matrix import Matrix
+
 app = typer.Typer()
+
+
+def _load(file: Path) -> "Matrix":
+    from cudamatrix.plan import checks
+    from cudamatrix.plan.load import load
+
+    matrix = load(file)
+    for warning in checks.warnings(matrix):
+        print(f"warning: {warning}", file=sys.stderr)
+    return matrix
 
 
 @app.command()
@@ -41,14 +54,11 @@ def run(
     """Build the cells of the matrix, each in a fresh container."""
     from cudamatrix.commands import run as command
     from cudamatrix.commands.publish import publish
-    from cudamatrix.plan import checks, load
     from cudamatrix.report.progress import terminal_progress
     from cudamatrix.results import store
     from cudamatrix.runner.cells import Options
 
-    matrix = load.load(file)
-    for warning in checks.warnings(matrix):
-        print(f"warning: {warning}", file=sys.stderr)
+    matrix = _load(file)
     selection = options.selection(build, platform, toolkit, cmake, hints, where)
     planned = command.plan(matrix, profile, selection, shard, fidelity.value)
     before = store.read(baseline) if baseline else None
@@ -73,14 +83,11 @@ def list_cells(
     as_json: options.Json = False,
 ) -> None:
     """Print the cells, one id a line. Needs neither Docker nor the network."""
-    from cudamatrix.plan import checks, listing
+    from cudamatrix.plan import listing
     from cudamatrix.plan.cells import plan
-    from cudamatrix.plan.load import load
 
     selection = options.selection(build, platform, toolkit, cmake, hints, where)
-    matrix = load(file)
-    for warning in checks.warnings(matrix):
-        print(f"warning: {warning}", file=sys.stderr)
+    matrix = _load(file)
     planned = plan(matrix, profile=profile, selection=selection, fidelity=fidelity.value)
     cells = planned.cells
     if shard is not None:

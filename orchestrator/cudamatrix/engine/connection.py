@@ -29,9 +29,8 @@ from cudamatrix.versions import numbers
 _log = logging.getLogger(__name__)
 LABEL = "cudamatrix"
 OWNER = "cudamatrix.owner"
-EVICTION_GROUP = (
-    "cudamatrix.slot"  # what an image or volume is for; a new one evicts the others with this value
-)
+# What an image or volume is for. A new one evicts the others with this value.
+EVICTION_GROUP = "cudamatrix.slot"
 # Later versions of the API move what `clean` reads from /system/df. Engines keep serving the older ones.
 # https://github.com/moby/moby/pull/51235
 _NEWEST_API = "1.51"

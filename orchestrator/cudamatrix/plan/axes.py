@@ -9,7 +9,7 @@ from cudamatrix.model.axes import ABSENT, AXES, all_axes, axis_named
 from cudamatrix.model.errors import InputError, quoted
 from cudamatrix.model.matrix import Axes, Matrix, Profile
 from cudamatrix.patterns import is_glob, is_specifier, matches
-from cudamatrix.plan.mistakes import require
+from cudamatrix.plan.mistakes import at, require
 from cudamatrix.plan.toolkits import toolkit_of
 
 # One build's part of the matrix, before it is multiplied out: the values of each axis that it has.
@@ -20,6 +20,14 @@ _DEFAULTS: Product = {
     "cmake": [ABSENT],
     "hints": ["none"],
 }
+
+
+def profile_named(matrix: Matrix, name: str | None) -> Profile | None:
+    if name is None:
+        return None
+    with at("--profile"):
+        require("profile", name, matrix.tables.profile)
+    return matrix.tables.profile[name]
 
 
 def products(matrix: Matrix, profile: Profile | None) -> list[Product]:

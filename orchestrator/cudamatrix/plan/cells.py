@@ -8,9 +8,8 @@ from cudamatrix.model.axes import ABSENT, AXES
 from cudamatrix.model.cell import Cell, Fidelity
 from cudamatrix.model.errors import InputError, quoted
 from cudamatrix.model.matrix import Matrix
-from cudamatrix.plan.axes import check_axis, check_value, is_image, product_of, products
+from cudamatrix.plan.axes import check_axis, check_value, is_image, product_of, products, profile_named
 from cudamatrix.plan.expansion import expand, skip_reason
-from cudamatrix.plan.mistakes import at, require
 from cudamatrix.plan.pairwise import covering
 from cudamatrix.plan.producers import producers_of
 from cudamatrix.plan.selection import Selection, select
@@ -34,10 +33,7 @@ def plan(
     fidelity: Fidelity = "assembled",
 ) -> Plan:
     """The selected cells, in the order of the matrix's lists."""
-    if profile is not None:
-        with at("--profile"):
-            require("profile", profile, matrix.tables.profile)
-    chosen = None if profile is None else matrix.tables.profile[profile]
+    chosen = profile_named(matrix, profile)
     parts = products(matrix, chosen)
     producers: dict[str, Cell] = {}
     for part in parts:

@@ -8,7 +8,6 @@ from cudamatrix.model.errors import InputError
 from cudamatrix.model.job import Job
 from cudamatrix.model.matrix import Matrix
 from cudamatrix.plan.cells import cell_from_id, plan
-from cudamatrix.plan.mistakes import at, require
 from cudamatrix.plan.producers import producers_of
 from cudamatrix.plan.toolkits import toolkit_of
 
@@ -36,9 +35,6 @@ def job_from_id(matrix: Matrix, id: str, profile: str | None, fidelity: Fidelity
         raise InputError(f"the cell {id} cannot exist: {cell.skip}")
     if profile is None:
         return job_of(matrix, cell, _only_producers(matrix, cell, fidelity), fidelity)
-    if profile != NO_PROFILE:
-        with at("--profile"):
-            require("profile", profile, matrix.tables.profile)
     producers = producers_of(matrix, cell.build, None if profile == NO_PROFILE else profile, fidelity)
     return job_of(matrix, cell, producers, fidelity)
 

@@ -4,7 +4,7 @@ from cudamatrix.model.cell import Cell, Fidelity
 from cudamatrix.model.errors import InputError
 from cudamatrix.model.matrix import Matrix, Profile, When
 from cudamatrix.patterns import matches
-from cudamatrix.plan.axes import product_of
+from cudamatrix.plan.axes import product_of, profile_named
 from cudamatrix.plan.expansion import expand
 from cudamatrix.plan.mistakes import dotted
 from cudamatrix.plan.selection import narrowed
@@ -14,7 +14,7 @@ _MOST_NAMED = 6
 
 def producers_of(matrix: Matrix, build: str, profile: str | None, fidelity: Fidelity) -> dict[str, Cell]:
     """The build's producer, that one's own, and so on, each by the build that consumes it."""
-    chosen = None if profile is None else matrix.tables.profile[profile]
+    chosen = profile_named(matrix, profile)
     chain: dict[str, Cell] = {}
     while isinstance(when := matrix.tables.build[build].from_, When):
         if build in chain:

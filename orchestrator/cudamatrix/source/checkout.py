@@ -13,12 +13,10 @@ from cudamatrix.fetch.redaction import without_logins
 from cudamatrix.model.errors import InfrastructureError, InputError
 from cudamatrix.model.matrix import GitSource
 from cudamatrix.source import index
-from cudamatrix.source.git import GitError, commit_of, git
+from cudamatrix.source.git import AS_COMMITTED, GitError, commit_of, git
 from cudamatrix.source.kept import kept
 from cudamatrix.source.listing import Source
 from cudamatrix.source.repository import Repository
-
-_AS_COMMITTED = {"core.autocrlf": "false", "core.symlinks": "true"}
 
 
 def checkout(source: GitSource, base: Path, downloads: DownloadCache) -> Source:
@@ -93,7 +91,7 @@ def _resolve(url: str, ref: str, downloads: DownloadCache) -> str:
 
 def _clone(url: str, wanted: str, scratch: Path, *, local: bool) -> Path:
     work = scratch / "work"
-    settings = _AS_COMMITTED | ({"protocol.file.allow": "always"} if local else {})
+    settings = AS_COMMITTED | ({"protocol.file.allow": "always"} if local else {})
     # A cell gets commits and trees, and only the files that the checkout fetches.
     options = ["--no-checkout", "--origin=origin"]
     options += [] if local else ["--filter=blob:none"]

@@ -16,6 +16,7 @@ _SETTINGS = {
     "http.lowSpeedLimit": "100",
     "http.lowSpeedTime": "60",
 }
+AS_COMMITTED = {"core.autocrlf": "false", "core.symlinks": "true"}  # whatever the user's own settings
 _ENVIRONMENT = {
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_TERMINAL_PROMPT": "0",

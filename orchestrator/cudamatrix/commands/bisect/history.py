@@ -11,11 +11,10 @@ from cudamatrix.fetch.http import local_path
 from cudamatrix.fetch.redaction import without_logins
 from cudamatrix.model.errors import InputError
 from cudamatrix.model.matrix import GitSource, SdistSource
-from cudamatrix.source.git import GitError, commit_of, git, top_of
+from cudamatrix.source.git import AS_COMMITTED, GitError, commit_of, git, top_of
 
 Verdict = Literal["good", "bad", "skip"]
 
-_AS_COMMITTED = {"core.autocrlf": "false", "core.symlinks": "true"}
 _ONLY_SKIPS_LEFT = 2  # an exit code of `git bisect`
 
 
@@ -70,7 +69,7 @@ class History:
         # --shared borrows the objects, so even a commit that is on no branch is there.
         options = ["--no-checkout", "--origin=origin", *(["--shared"] if repository.top else [])]
         git(directory.parent, "clone", *options, "--", repository.address, str(directory), online=True)
-        self._settings = dict(_AS_COMMITTED)
+        self._settings = dict(AS_COMMITTED)
         if repository.top:
             self._borrow_from(repository.top)
 
