@@ -9,6 +9,7 @@ from cudamatrix.model.axes import ABSENT as ABSENT
 from cudamatrix.model.axes import AXES as AXES
 
 Fidelity = Literal["assembled", "vendor"]
+LATEST = "latest"
 Stage = Literal["setup", "configure", "compile", "link", "check", "build"]
 
 
@@ -53,6 +54,8 @@ class Toolkit:
     runfile: str | None = None  # a URL or an absolute path
     sha256: str | None = None
     key: str | None = None  # a URL or an absolute path
+    # LATEST, or a version that the catalogue lacks, until the kind's source is asked. `release` is a guess.
+    wanted: str | None = None
 
     @property
     def series(self) -> str:

@@ -11,14 +11,14 @@ from cudamatrix import kinds
 from cudamatrix.catalogue import tables
 from cudamatrix.kinds import components
 from cudamatrix.kinds.protocol import Kind
-from cudamatrix.model.cell import Toolkit
+from cudamatrix.model.cell import LATEST, Toolkit
 from cudamatrix.model.errors import InputError, quoted
 from cudamatrix.model.matrix import Matrix, ToolkitTable
 from cudamatrix.plan.mistakes import at, nearest, require
 from cudamatrix.versions import numbers
 
 _OF_EVERY_KIND = {"base", "beside"}
-_VERSION = r"[0-9]+(\.[0-9]+)*"
+_VERSION = rf"[0-9]+(\.[0-9]+)*|{LATEST}"
 # A root may lie inside one of the first, and be none of them; it may not even lie inside one of the second.
 _SHARED_DIRECTORY = (
     r"/(home|media|mnt|opt|root|srv|var|usr(/local)?(/(s?bin|include|lib(64|exec)?|share|src))?)?"
@@ -56,6 +56,8 @@ def _published(name: str, defined: Iterable[str] = ()) -> Toolkit:
             return Toolkit(name, name, None)
         raise _unknown(name, defined)
     kind, version = parts
+    if version == LATEST:
+        return Toolkit(name, kind.name, max(kind.releases(), key=numbers), wanted=LATEST)
     if version not in kind.versions:
         closest = f"{kind.name}-{_closest(kind, version)}"
         raise InputError(
@@ -68,7 +70,7 @@ def _published(name: str, defined: Iterable[str] = ()) -> Toolkit:
 def _unknown(name: str, defined: Iterable[str]) -> InputError:
     known = [*defined, *_unversioned()]
     for kind in kinds.names():
-        known += [f"{kind}-{series}" for series in kinds.get(kind).series]
+        known += [f"{kind}-{series}" for series in (*kinds.get(kind).series, LATEST)]
     advice = f"A toolkit is KIND-VERSION or a [toolkit.NAME]. The kinds are {', '.join(kinds.names())}."
     if close := nearest(name, known):
         advice = f"Did you mean {close!r}? {advice}"
