@@ -115,7 +115,7 @@ def test_an_id_may_give_its_optional_axes_in_any_order_and_leave_out_a_lone_valu
     [
         ("python = [3.10]", 'Quote it: "3.10"'),
         ('python = ["3.8"]', "from '3.9' on"),
-        ('torch = ["latest"]', "'matching'"),
+        ('torch = ["newest"]', "'matching'"),
         ('compiler = ["gcc-11", "gcc-11"]', "listed 2 times"),
         ('compiler = ["icc"]', r"build.lib.compiler\[1\]"),
         ('device = "8.6"', "sm_86"),

@@ -13,6 +13,7 @@ from cudamatrix.catalogue import tables
 from cudamatrix.catalogue.tables import Platform
 from cudamatrix.fetch import wheels
 from cudamatrix.fetch.cache import DownloadCache
+from cudamatrix.model.axes import LATEST
 from cudamatrix.model.errors import InfrastructureError, InputError, quoted
 from cudamatrix.recipe import Recipe, Step, VolumeSpec
 from cudamatrix.versions import numbers
@@ -23,12 +24,14 @@ _VERSION = rf"{_NUMBER}\.{_NUMBER}(\.{_NUMBER}(\.(post)?{_NUMBER})?)?"
 
 
 @cache
-def wheel_of(written: str) -> str:
+def wheel_of(written: str) -> str | None:
     """A version that is newer than the catalogue's stands for itself: the package index settles it."""
+    if written == LATEST:
+        return None
     if not re.fullmatch(_VERSION, written):
         raise InputError(
             f"{quoted(written)} is not a CMake version",
-            "Write it as '3.31' or '3.31.6', or '-' for no CMake.",
+            "Write it as '3.31', '3.31.6' or 'latest', or '-' for no CMake.",
         )
     known = tables.cmake_versions()
     if written in known:
@@ -61,7 +64,10 @@ def _resolve(downloads: DownloadCache, written: str, platform: Platform) -> str:
 
     from cudamatrix.fetch import pypi
 
-    wanted, versions = Version(written), _releases(downloads, platform)
+    versions = _releases(downloads, platform)
+    if written == LATEST:
+        return versions[-1]
+    wanted = Version(written)
     matching = [each for each in versions if Version(each).release[: len(wanted.release)] == wanted.release]
     if matching:
         return written if written in matching else matching[-1]
@@ -101,7 +107,7 @@ AXIS = MachineAxis(
     title="CMake",
     wording="with CMake {}",
     absent="without CMake",
-    description='CMake versions from 3.17 on, in quotes, where "3.31" is its newest patch and "-" is none.',
+    description='CMake versions from 3.17 on, where "3.31" is its newest patch, "latest", or "-" for none.',
     versioned=True,
     version_of=wheel_of,
     rank=20,

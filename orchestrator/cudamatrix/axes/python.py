@@ -58,8 +58,15 @@ AXIS = MachineAxis(
     title="Python",
     wording="with Python {}",
     absent="with the default Python",
-    description='CPython releases from "3.9" on, where "-" is the platform\'s or the conda install\'s own.',
-    form=Form(r"-|3\.(9|[1-9][0-9])", "a Python from '3.9' on, such as '3.12', or '-' for the install's own"),
+    description=(
+        'CPython releases from "3.9" on, a free-threaded one such as "3.14t", "latest", '
+        "or \"-\" for the platform's or the conda install's own."
+    ),
+    form=Form(
+        r"-|latest|3\.(9|1[0-2]|(1[3-9]|[2-9][0-9])t?)",
+        "a Python from '3.9' on, such as '3.12', a free-threaded one from '3.13t' on, 'latest', "
+        "or '-' for the install's own",
+    ),
     versioned=True,
     rank=30,
     add=_add,

@@ -19,6 +19,9 @@ _LAID_OVER = "/opt/torch/own"
 _OTHERS = "/opt/torch/others/site-packages"
 _NVIDIA = "/opt/torch/nvidia/site-packages"
 _GB = 10**9
+_NUMBER = r"(0|[1-9][0-9]?)"
+_RELEASE = rf"[1-9](\.{_NUMBER}){{1,2}}"
+_DATED_NIGHTLY = rf"[1-9](\.{_NUMBER}){{2}}\.dev20[0-9]{{6}}"
 
 
 def _releases(downloads: DownloadCache, platform: Platform, python: str) -> list[str]:
@@ -111,10 +114,14 @@ AXIS = MachineAxis(
     title="PyTorch",
     wording="with PyTorch {}",
     absent="without PyTorch",
-    description='PyTorch releases, such as "2.8", "matching" for the toolkit\'s newest, or "-" for none.',
+    description=(
+        'PyTorch releases, such as "2.8" or "2.13.0+cu126", "matching" for the toolkit\'s newest, "latest", '
+        '"nightly", "conda" for conda-forge\'s, or "-" for none.'
+    ),
     form=Form(
-        r"-|matching|[1-9](\.(0|[1-9][0-9]?)){1,2}",
-        "'matching', a release such as '2.8' or '2.8.0', or '-' for no PyTorch",
+        rf"-|matching|conda|(latest|nightly|{_RELEASE}|{_DATED_NIGHTLY})(\+(cpu|cu[1-9][0-9]{{2}}))?",
+        "a release such as '2.8', '2.8.0', '2.13.0+cu126' or '2.14.0.dev20260724', 'matching', 'latest', "
+        "'nightly', 'conda', or '-' for no PyTorch",
     ),
     versioned=True,
     rank=40,

@@ -9,6 +9,8 @@ from cudamatrix.model import forms
 
 # No CMake, PyTorch or GPU, and an image's platform. Also the value of an axis that a cell does not have.
 ABSENT = "-"
+# The newest release that an index has. An id keeps the word, and a result's `resolved` has the version.
+LATEST = "latest"
 # Every id has these. Any other axis is optional: it is written /name=value, in the cells that have it.
 AXES = ("build", "platform", "toolkit", "cmake", "hints")
 
