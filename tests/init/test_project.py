@@ -46,7 +46,8 @@ ARCHS = os.getenv("OPS_CUDA_ARCHS", "70;80;90").split(";")
 """
     draft = extension(tmp_path, script)
     del draft.env["TORCH_CUDA_ARCH_LIST"]
-    assert draft.env == {"FORCE_CUDA": "1", "OPS_FORCE_BUILD": "TRUE", "OPS_CUDA_ARCHS": "80"}
+    assert draft.env == {"FORCE_CUDA": "1", "OPS_FORCE_BUILD": "TRUE"}
+    assert draft.variant.env == {"OPS_CUDA_ARCHS": "80"}
     assert not draft.device
 
 
@@ -62,7 +63,7 @@ ARCHS = os.getenv("OPS_CUDA_ARCHS", "70;80;90").split(";")
 )
 def test_the_toolkits_suit_the_pytorch(tmp_path, requirement, torch, toolkits):
     draft = extension(tmp_path, "", **{"pyproject.toml": f"[build-system]\nrequires = ['{requirement}']"})
-    assert (draft.torches, draft.toolkits, draft.requires) == ([torch], toolkits, ["numpy"])
+    assert (draft.torches, draft.toolkits, draft.all_requires) == ([torch], toolkits, ["numpy"])
 
 
 def test_an_extension_that_only_registers_operators_is_loaded_by_its_package(tmp_path):
@@ -114,9 +115,18 @@ def test_a_header_only_library_builds_its_tests(tmp_path):
 @pytest.mark.parametrize(
     ("text", "toolkits"),
     [
-        ("find_package(CUDAToolkit 12.9 REQUIRED)", "package-12.9 runfile-12.9 conda-12.9 wheel-13.0"),
-        ('set(CMAKE_CUDA_ARCHITECTURES "70;80")', "package-12.8 runfile-12.8 conda-12.8"),
-        ('set(CMAKE_CUDA_FLAGS "-arch=sm_35")', "distro-11.8"),
+        (
+            "find_package(CUDAToolkit 12.9 REQUIRED)",
+            "package-12.9 runfile-12.9 conda-12.9 wheel-13.0 package-13.0",
+        ),
+        (
+            'set(CMAKE_CUDA_ARCHITECTURES "70;80")',
+            "package-12.8 runfile-12.8 conda-12.8 wheel-13.0 package-13.0 distro-11.8",
+        ),
+        (
+            'set(CMAKE_CUDA_FLAGS "-arch=sm_35")',
+            "distro-11.8 conda-12.8 wheel-13.0 package-12.8 package-13.0",
+        ),
         (
             "if(CUDA_VERSION VERSION_LESS 13.0)\nmessage(FATAL_ERROR old)\nendif()",
             "package-13.0 runfile-13.0 conda-13.1 wheel-13.0",
@@ -131,7 +141,7 @@ def test_an_option_reaches_cmake_through_a_backend_that_wraps_another(tmp_path):
     wrapper = "[build-system]\nrequires = ['wrap']\nbuild-backend = 'wrap'\n[project]\nname = 'k-cu12'\n"
     files = {"pyproject.toml": wrapper + SCIKIT.replace("build-system", "tool.wrap"), "src/k/__init__.py": ""}
     draft = cmake(tmp_path, f'option(K_CUDA "")\nif(K_CUDA)\n{KERNELS}endif()', **files)
-    assert (draft.env["CMAKE_ARGS"], draft.requires) == ("-DK_CUDA=ON", ["wrap", "scikit-build-core"])
+    assert (draft.env["CMAKE_ARGS"], draft.build_requires) == ("-DK_CUDA=ON", ["wrap", "scikit-build-core"])
     assert (len(draft.cmakes), draft.toolkits[-1]) == (2, "conda-12.8")
     assert (draft.check_enabled, draft.check.split()[-1]) == (True, "k'")
 
@@ -187,11 +197,8 @@ def test_make_variables(tmp_path):
     flags = "ARCH= -gencode arch=compute_30,code=sm_30 \\\n -gencode arch=compute_52,code=sm_52\n"
     makefile = f"GPU=0\n{flags}ifeq ($(GPU), 1)\nLIBS = -lcuda\nendif\nk.o:\n\tnvcc $(ARCH) k.cu"
     draft = initialised(tmp_path, {"Makefile": makefile, "k.cu": "#include <cuda.h>"})
-    assert (draft.run, draft.toolkits[0], draft.device) == (
-        ["make GPU=1 ARCH=-arch=sm_86"],
-        "package-12.8",
-        True,
-    )
+    assert (draft.run, draft.variant.options) == (["make GPU=1"], ["ARCH=-arch=sm_86"])
+    assert (draft.toolkits[0], draft.device) == ("package-12.8", True)
 
 
 def test_a_project_with_no_sign_of_cuda_is_told_so(tmp_path):

@@ -139,9 +139,10 @@ def test_the_branch_that_cmake_takes_is_never_ruled_out(generated):
 
 
 def dry_run(makefile):
-    """What make would run, given the command that `init` drafts."""
+    """What make would run, given the narrowest command that `init` drafts."""
     with project({"Makefile": makefile}) as root:
-        (command,) = draft_matrix(root).run
+        draft = draft_matrix(root)
+        (command,) = draft.with_variant(draft.variant).run
         return subprocess.check_output([*shlex.split(command), "-n"], cwd=root, text=True).split()
 
 
@@ -178,7 +179,7 @@ def test_the_drafted_make_command_turns_cuda_on(prefix, operator, ending, spelli
 def test_the_drafted_make_command_leaves_one_architecture(prefix, operator, architectures, gap, before):
     listing = gap.join(architectures)
     _, *chosen = dry_run(f"all:\n\tnvcc $(SMS)\n{before}{prefix}SMS{operator}{listing}\n")
-    assert len(chosen) == 1 and int(chosen[0]) >= 75
+    assert len(chosen) == 1 and (int(chosen[0]) >= 75 or chosen == architectures != ["35"])
 
 
 CMAKE_WORDS = one_of(
@@ -207,4 +208,4 @@ def test_any_text_gives_a_valid_matrix_or_a_message(file):
         with suppress(InputError):
             write_matrix(root)
         if (root / "matrix.toml").exists():
-            assert len(load(root / "matrix.toml").tables.build) == 1
+            assert len(load(root / "matrix.toml").tables.build) in (1, 2)

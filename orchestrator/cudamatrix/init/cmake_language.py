@@ -18,10 +18,10 @@ _TOKEN = re.compile(
     re.S,
 )
 _FALSE = re.compile("|".join([*OFF, "ignore", "(.*-)?notfound"]), re.I)
-_PLATFORM = {"UNIX": "ON", "LINUX": "ON", "CMAKE_SYSTEM_NAME": "Linux"} | dict.fromkeys(
-    ("WIN32", "MSVC", "MINGW", "APPLE", "ANDROID", "IOS", "EMSCRIPTEN"), "OFF"
-)
+_PLATFORM = {"UNIX": "ON", "LINUX": "ON", "PROJECT_IS_TOP_LEVEL": "ON", "CMAKE_SYSTEM_NAME": "Linux"}
+_PLATFORM |= dict.fromkeys(("WIN32", "MSVC", "MINGW", "APPLE", "ANDROID", "IOS", "EMSCRIPTEN"), "OFF")
 _SWITCH = re.compile(r"(?!CMAKE_)(\w+_)?(ENABLE|BUILD|WITH|USE)_\w+")
+_FILE_PLACES = ("CMAKE_CURRENT_LIST_DIR", "CMAKE_CURRENT_FUNCTION_LIST_DIR")
 _JOINTS = {"AND", "OR"}
 _DEEPEST = 30  # files that include one another
 
@@ -76,7 +76,7 @@ class Reader:
             return
         self._seen.add(file.resolve())
         # The directories that CMake's own variables stand for, which each file inherits.
-        places = inherited | {"CMAKE_CURRENT_LIST_DIR": file.parent}
+        places = inherited | dict.fromkeys(_FILE_PLACES, file.parent)
         directory = places["CMAKE_CURRENT_SOURCE_DIR"]
         for name, written in _parse(text):
             arguments = [self._expand(argument, places) for argument in written]
@@ -101,7 +101,7 @@ class Reader:
             # A project's own copy of a Find module names everything that it could ever find.
             elif name == "include" and not Path(arguments[0]).name.startswith("Find"):
                 modules = [each / f"{arguments[0]}.cmake" for each in self._module_directories]
-                for path in (directory / arguments[0], *modules):
+                for path in (*self._for_cuda(directory, arguments[0]), *modules):
                     yield from self._read(path, places, depth + 1)
 
     def _read_subdirectory(
@@ -121,6 +121,11 @@ class Reader:
             return [directory / argument]
         candidates = self._candidates[argument.strip("${}")]
         return [directory / each for each in candidates] + sorted(directory.glob("*cuda*"))
+
+    def _for_cuda(self, directory: Path, argument: str) -> list[Path]:
+        """In a path such as src/${BACKEND}/flags.cmake, a variable of unknown value is taken for CUDA."""
+        written = self._candidates.get(argument.strip("${}"), []) if argument.startswith("$") else []
+        return [directory / re.sub(r"\$\{\w+\}", "cuda", each) for each in written or [argument]]
 
     def _expand(self, argument: str, places: Mapping[str, Path]) -> str:
         def value(reference: re.Match[str]) -> str:
@@ -144,7 +149,9 @@ class Reader:
             self._values[name] = value if values and not command.conditions else None
             self._candidates[name].append(value)
         elif command.name in ("list", "string") and values:
-            self._values[values[0]] = None
+            # Which argument names the output depends on the subcommand.
+            outputs = [values[0], values[-1], *(each for each in values if each in self._values)]
+            self._values |= dict.fromkeys(outputs if command.name == "string" else values[:1])
         elif command.name not in ("if", "elseif"):  # a macro may set it
             self._values.setdefault(name, None)
 

@@ -15,6 +15,8 @@ _BRINGS_CUDA = re.compile(
     r"nvidia-|cupy|pycuda|cuda-toolkit|tensorflow|triton|torch|flash-attn|xformers|.*-cu(da)?1\d|.*\[.*cu"
 )
 _PKG_RESOURCES = re.compile(r"^(from|import) pkg_resources\b", re.MULTILINE)
+_DEFINES_MODULE = re.compile(r"(PYBIND11|NB|BOOST_PYTHON)_MODULE|PyInit_|PyModule_Create|PyMODINIT_FUNC")
+_OPENS_LIBRARY = re.compile(r"\b(CDLL|PyDLL|LoadLibrary|load_library|dlopen)\(")
 _PACKAGE_PARENTS = ("src", "python", "lib", "bindings")
 
 
@@ -28,6 +30,10 @@ def add_import_check(tree: Tree, draft: Draft, metadata: Metadata) -> None:
         modules.insert(0, "torch")  # which loads the libraries that an extension links
     # In the source directory, Python would find the package without its compiled part.
     draft.check = f"cd / && python -c 'import {', '.join(modules)}'"
+    if module not in (None, package) and draft.torch is None and _is_plain_library(tree, metadata):
+        load = f'ctypes.CDLL(importlib.util.find_spec("{module}").origin)'
+        draft.check = f"cd / && python -c 'import ctypes, importlib.util; {load}'"
+        draft.explain("check", "The extension is a plain library, which defines no Python module.")
     if module is None:
         draft.decisions.append(
             "The name to import is not plain from the files. Correct `check` and enable it."
@@ -54,8 +60,16 @@ def add_import_check(tree: Tree, draft: Draft, metadata: Metadata) -> None:
 
 def _defines_module(tree: Tree) -> bool:
     """An extension that only registers PyTorch operators cannot be imported. Its package loads it."""
-    sources = filter(tree.is_main, tree.named("*.cpp", "*.cc", "*.cu", "*.h"))
-    return any(re.search("PYBIND11_MODULE|PyInit_|PyModule_Create", read(path)) for path in sources)
+    sources = filter(tree.is_main, tree.named("*.c", "*.cpp", "*.cc", "*.cxx", "*.cu", "*.h", "*.hpp"))
+    return any(_DEFINES_MODULE.search(read(path)) for path in sources)
+
+
+def _is_plain_library(tree: Tree, metadata: Metadata) -> bool:
+    """setuptools also builds libraries that the package opens with ctypes or CFFI."""
+    is_generated = tree.named("*.pyx", "*.pyx.in", "*.i", "*.rs", "*.f90", "*.pyf")
+    if is_generated or _defines_module(tree) or metadata.script.expression("cffi_modules"):
+        return False
+    return any(_OPENS_LIBRARY.search(read(path)) for path in tree.named("*.py"))
 
 
 def _is_heavy(requirement: Requirement) -> bool:

@@ -23,12 +23,14 @@ def providers(table: str) -> dict[str, Any]:
     return dict(read_toml(Path(__file__).with_name("libraries.toml"))[table])
 
 
+def is_provided(name: str) -> bool:
+    return name.lower() in providers("dependencies") or bool(_components_named({name.lower()}, set()))
+
+
 def add_dependency(draft: Draft, name: str, *, required: bool) -> None:
     """For something that the build looks up by name, as with find_package."""
-    packages = providers("dependencies").get(name.lower())
-    if packages is not None:
-        draft.packages += packages
-    elif required and not _components_named({name.lower()}, set()):
+    draft.packages += providers("dependencies").get(name.lower(), [])
+    if required and not is_provided(name):
         draft.decisions.append(
             f"The build requires {name}. Add its Debian package to `packages`, or install it in `setup`."
         )
@@ -45,6 +47,9 @@ def included_headers(tree: Tree, draft: Draft) -> set[str]:
 
 
 def add_header_packages(tree: Tree, draft: Draft, headers: set[str]) -> None:
+    if draft.system == "setuptools":  # a Makefile's are mostly for features that are off
+        for library in re.findall(r"^-l(\w+)$", draft.code, re.M):
+            add_dependency(draft, library, required=False)
     for beginning, dependency in providers("headers").items():
         wanted = tuple(f"/{header}" for header in headers if header.startswith(beginning))
         if wanted and not any(path.as_posix().endswith(wanted) for path in tree.files):

@@ -3,6 +3,7 @@
 import configparser
 import re
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,13 @@ from cudamatrix.init.setup_script import SetupScript
 from cudamatrix.init.tree import Tree, lookup, read, read_toml
 from cudamatrix.model.errors import InputError
 
-_CUDA_MAJOR = re.compile(r"-cu(?:da)?(1\d)[\dx]?\b|cuda-toolkit(?:\[.*\])? ?[=~]= ?(1\d)|CUDA :: (1\d)")
+_CUDA_MAJOR = re.compile(r"-cu(?:da)?(1\d)[\dx]?\b|CUDA :: (1\d)")
+# These are parts of the toolkit, and carry its major version in their name or as their own.
+_TOOLKIT_MAJOR = re.compile(
+    r"^(?:cuda-(?:toolkit|bindings|python)|nvidia-(?:cuda-[a-z]+|nvjitlink|nvvm))"
+    r"(?:-cu(1\d)|(?:\[.*\])? ?[=~]= ?(1\d))",
+    re.M,
+)
 
 
 class Metadata:
@@ -72,24 +79,42 @@ class Metadata:
 
     def cuda_limits(self) -> list[str]:
         """From the major versions in its name, or else in its requirements and classifiers."""
-        others = [
-            *self.build_requirements,
-            *(self.dependencies or []),
-            *self.setting("project.classifiers", []),
-        ]
-        for extra in self.setting("project.optional-dependencies", {}).values():
-            others += extra
-        for text in (canonicalize_name(self.name), "\n".join(map(str, others))):
-            majors = [int("".join(groups)) for groups in _CUDA_MAJOR.findall(text)]
-            if majors:
-                return [f">={min(majors)}", f"<{max(majors) + 1}"]
-        return []
+        required = "\n".join(map(str, [*self.build_requirements, *(self.dependencies or [])]))
+        extras = self.setting("project.optional-dependencies", {}).values()
+        optional = "\n".join(map(str, chain(self.setting("project.classifiers", []), *extras)))
+        named = _majors(_CUDA_MAJOR, canonicalize_name(self.name))
+        toolkits = _majors(_TOOLKIT_MAJOR, f"{required}\n{optional}")
+        offered = _majors(_CUDA_MAJOR, optional)
+        if needed := named or toolkits + _majors(_CUDA_MAJOR, required):
+            majors = named or needed + offered
+            return [f">={min(majors)}", f"<{max(majors) + 1}"]
+        # A classifier, or an extra for CuPy, may only be older than the latest CUDA.
+        return [f">={min(offered)}"] if offered else []
+
+    def backend_requirements(self) -> list[str]:
+        """What the backend asks for while it builds, which pip installs only for an isolated build."""
+        settings = str(self.setting("tool.scikit-build", {})) + str(self.setting("tool.dynamic-metadata", []))
+        requirements = ["patchelf"] if self.backend == "mesonpy" else []
+        has_table = self.setting("tool.setuptools_scm") is not None
+        if has_table or "setuptools_scm" in settings or self.script.expression("use_scm_version"):
+            requirements.append("setuptools-scm")
+        if "fancy_pypi_readme" in settings:
+            requirements.append("hatch-fancy-pypi-readme")
+        for table in ("build", "build.targets.wheel"):
+            requirements += map(str, _requirements(self.setting(f"tool.hatch.{table}.dependencies")))
+            for hook in self.setting(f"tool.hatch.{table}.hooks", {}).values():
+                requirements += map(str, _requirements(hook.get("dependencies")))
+        return requirements
 
     def _declared(self, project_key: str, section: str, keyword: str) -> object:
         for value in (self.setting(f"project.{project_key}"), self.script.argument(keyword)):
             if value is not None:
                 return value
         return self._options.get(section, keyword, fallback=None)
+
+
+def _majors(pattern: re.Pattern[str], text: str) -> list[int]:
+    return [int("".join(groups)) for groups in pattern.findall(text)]
 
 
 def _read_options(path: Path) -> configparser.RawConfigParser:

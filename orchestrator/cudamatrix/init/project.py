@@ -4,8 +4,9 @@ import os
 import re
 from pathlib import Path
 
-from cudamatrix.init import libraries, systems
+from cudamatrix.init import libraries, switches, systems
 from cudamatrix.init.draft import Draft
+from cudamatrix.init.instructions import instructions, least_cuda
 from cudamatrix.init.toolkits import choose_hints, choose_toolkits
 from cudamatrix.init.tree import Tree, read
 from cudamatrix.model.errors import InputError
@@ -41,7 +42,7 @@ def draft_matrix(directory: Path) -> Draft:
         draft.simulate_gpu("The build asks which GPU the machine has.")
     # A bare "cuda" in a setup.py is a library's name, or with PyTorch a directory's or a device's.
     names_driver = draft.torch is None and "cuda" in draft.code.splitlines()
-    if headers & {"cuda.h", "nvml.h"} and (names_driver or _LINKS_DRIVER.search(draft.code)):
+    if (names_driver and "cuda.h" in headers) or _LINKS_DRIVER.search(draft.code):
         draft.simulate_gpu("The project links the driver's libraries.")
     if not _builds_cuda(draft):
         draft.decisions.append(
@@ -50,15 +51,29 @@ def draft_matrix(directory: Path) -> Draft:
         )
 
     is_slow = _allow_for_size(tree, draft)
+    draft.cuda_limits += least_cuda(tree)
     choose_toolkits(draft, is_slow=is_slow)
     choose_hints(draft, is_slow=is_slow)
+    if draft.has_own_torch_architectures:
+        _leave_architectures_to_the_project(draft)
     return draft
 
 
+def _leave_architectures_to_the_project(draft: Draft) -> None:
+    draft.env.pop("TORCH_CUDA_ARCH_LIST", None)
+    if draft.device:  # which sets it too
+        draft.run[0] = f"env -u TORCH_CUDA_ARCH_LIST {draft.run[0]}"
+    else:
+        draft.variant.env["TORCH_CUDA_ARCH_LIST"] = switches.DOTTED_ARCHITECTURE
+
+
 def _recognise(tree: Tree) -> Draft | None:
-    """By the first build system that builds CUDA, or else by the first."""
-    first = None
+    """By the first build system that builds CUDA, unless users are told of a later one and not of it."""
+    first, with_cuda = None, None
     for system in systems.found_in(tree):
+        is_documented = bool(instructions(tree, *system.programs))
+        if with_cuda and not is_documented:
+            continue
         try:
             draft = system.draft(tree)
         except (AttributeError, TypeError) as error:
@@ -67,10 +82,12 @@ def _recognise(tree: Tree) -> Draft | None:
                 raise
             # One of its keys has a value of the wrong type.
             raise InputError(f"{manifest} is not valid: {error}", "Fix it first.") from error
-        if _builds_cuda(draft):
-            return draft
         first = first or draft
-    return first
+        if draft.runs_nvcc if with_cuda else _builds_cuda(draft):
+            if is_documented:
+                return draft
+            with_cuda = draft
+    return with_cuda or first
 
 
 def _builds_cuda(draft: Draft) -> bool:

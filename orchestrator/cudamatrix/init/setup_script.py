@@ -82,6 +82,9 @@ class SetupScript:
                 variables[name] = variables.get(name) or ("" if default is None else str(default))
         return variables
 
+    def sets(self, variable: str) -> bool:
+        return f"os.environ[{variable!r}]" in self._assigned
+
     def compared_with(self, variable: str) -> str | None:
         """The spelling of "on" that the variable is tested for."""
         for node in self._nodes:

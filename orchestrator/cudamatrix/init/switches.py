@@ -22,6 +22,12 @@ _ARCHITECTURES = re.compile(
     re.I,
 )
 _ARCHITECTURE_FLAGS = re.compile(r"(\s*(-gencode[= ]+arch=|-arch[= ]+(?=sm_|compute_))\S+(?!\S))+\s*")
+_NUMBER = r"(?:[235-9]|1[0-2])\.?\d"
+_NAMED_ARCHITECTURE = re.compile(rf"(?:compute|sm)_({_NUMBER})(?!\d)")
+_BARE_ARCHITECTURE = re.compile(rf"(?<![\w.])({_NUMBER})(?![\d.])")
+_ABOUT_ARCHITECTURES = re.compile(
+    r"(?i)arch|\bsms?\b|gencode|capabilit|^([\d.;,\s]|[af]\b|\+PTX|-real|-virtual)+$"
+)
 _FROM_SOURCE = re.compile(r"(\w+_)?(FORCE_(SOURCE_)?(BUILD|COMPILE)|BUILD_FROM_SOURCE)")
 
 
@@ -42,6 +48,10 @@ def _turns_on(name: str, subject: str) -> bool:
     return _VERBS.issuperset(words[words.index(subject) + 1 :])
 
 
+def turns_cuda_off(name: str) -> bool:
+    return bool(re.fullmatch(r"(\w+_)?((NO|SKIP|DISABLE|WITHOUT)_(CUDA|GPU)(_BUILD)?|CPU_ONLY)", name))
+
+
 def forces_source_build(name: str) -> bool:
     return bool(_FROM_SOURCE.fullmatch(name))
 
@@ -50,6 +60,32 @@ def on_value(default: str) -> str:
     """The opposite of a switch's default, in the same spelling."""
     opposites = {"OFF": "ON", "FALSE": "TRUE", "False": "True", "false": "true", "no": "yes", "off": "on"}
     return opposites.get(default, "1")
+
+
+def names_architectures(name: str) -> bool:
+    return one_architecture(name, "") is not None
+
+
+def architectures_in(text: str) -> set[int]:
+    """Such as 86, for sm_86, or for 8.6 in a line about architectures."""
+    written = _NAMED_ARCHITECTURE.findall(text)
+    for line in filter(_ABOUT_ARCHITECTURES.search, text.splitlines()):
+        written += _BARE_ARCHITECTURE.findall(line)
+    return {int(each.replace(".", "")) for each in written}
+
+
+def differs_from_one(default: str) -> bool:
+    """Whether one recent architecture is quicker to build than these, or builds where they cannot."""
+    architectures = architectures_in(default)
+    names_all = re.search(r"(?im)(^|ARCH\w*[ =])(all(-major)?|common)\b", default)
+    return bool(names_all) or len(architectures) > 1 or min(architectures, default=50) < 50
+
+
+def users_architecture(name: str, example: str) -> str:
+    """What a user passes where the project asks for their GPU's, spelt like its example."""
+    return (
+        one_architecture(name, re.sub(r"\d\.\d|[xX]\.[xXyY]", DOTTED_ARCHITECTURE, example)) or ARCHITECTURE
+    )
 
 
 def one_architecture(name: str, default: str) -> str | None:

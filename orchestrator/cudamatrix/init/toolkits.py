@@ -6,7 +6,7 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 
 from cudamatrix.init import switches
-from cudamatrix.init.draft import Draft
+from cudamatrix.init.draft import NO_ISOLATION, Draft
 from cudamatrix.init.libraries import providers
 from cudamatrix.init.tree import read_toml
 from cudamatrix.versions import numbers
@@ -14,8 +14,6 @@ from cudamatrix.versions import numbers
 # In order of preference. Debian's 11.8 is the only CUDA 11 that can be installed without NVIDIA's servers.
 _SERIES = ("12.8", "12.9", "12.6", "12.4", "12.2", "12.1", "13.0", "13.1", "13.2", "11.8")
 _FIRST_MATRIX = read_toml(Path(__file__).with_name("toolkits.toml"))
-_ARCHITECTURE = re.compile(r"(?:compute|sm)_(\d{2,3})")
-_ARCHITECTURE_LIST = re.compile(r"CUDA_ARCHITECTURES ((?:\d+(?:-real|-virtual)?[ ;]?)+)")
 _HOME = re.compile(r"\bCUDA_?(?:HOME|PATH|ROOT)\b")
 
 
@@ -23,12 +21,27 @@ def choose_toolkits(draft: Draft, *, is_slow: bool) -> None:
     accepted = _accepted_series(draft)
     if draft.torch is not None:
         accepted = _choose_torch(draft, draft.torch, accepted)
-    first = accepted[0]
+    by_likelihood = _likeliest_first(draft, accepted)
+    first = accepted[0] if draft.variant else by_likelihood[0]
     later = [series for series in accepted if numbers(series)[0] > numbers(first)[0]]
     candidates = {"likeliest": [first], "accepted": accepted, "later": later}
     for row in _FIRST_MATRIX["slow" if is_slow else "quick"]:
         fitting = [series for series in candidates[row["of"]] if series in SpecifierSet(row["series"])]
         draft.toolkits += [f"{row['kind']}-{series}" for series in fitting[:1]]
+    _cover_major_versions(draft, by_likelihood)
+
+
+def _cover_major_versions(draft: Draft, accepted: list[str]) -> None:
+    """Each gets a whole install, in which nothing but the version can be at fault."""
+    by_major: dict[int, str] = {}
+    for series in accepted:
+        by_major.setdefault(numbers(series)[0], series)
+    for major, series in by_major.items():
+        whole = [f"distro-{series}"] if major < 12 else [f"package-{series}", f"runfile-{series}"]
+        toolkit = next((each for each in whole if each in draft.toolkits), whole[0])
+        draft.major_toolkits.append(toolkit)
+        if toolkit not in draft.toolkits:
+            draft.toolkits.append(toolkit)
 
 
 def choose_hints(draft: Draft, *, is_slow: bool) -> None:
@@ -38,12 +51,14 @@ def choose_hints(draft: Draft, *, is_slow: bool) -> None:
         draft.home_variables = sorted(set(_HOME.findall(draft.code)).difference(assigned))
     if draft.home_variables:
         draft.hints[: 1 if is_slow else 0] = ["path-and-home"]
+    if draft.needs_nvcc_on_path:
+        draft.hints = [hints for hints in draft.hints if hints.startswith("path")]
 
 
 def _accepted_series(draft: Draft) -> list[str]:
     accepted = list(_SERIES)
     effective = []
-    for limit in draft.cuda_limits + _architecture_limits(draft):
+    for limit in draft.cuda_limits:
         # A series stands for its last patch.
         remaining = [series for series in accepted if f"{series}.999" in SpecifierSet(limit)]
         if not remaining:
@@ -58,22 +73,16 @@ def _accepted_series(draft: Draft) -> list[str]:
     return accepted
 
 
-def _architecture_limits(draft: Draft) -> list[str]:
-    """Architectures that are written into the build rule out the toolkits that have dropped them."""
-    written = _ARCHITECTURE.findall(draft.code)
-    for listing in _ARCHITECTURE_LIST.findall(draft.code):
-        written += re.findall(r"\d+", listing)
-    architectures = [int(each) for each in written]
-    if not architectures or draft.has_architecture_switch:
-        return []
+def _likeliest_first(draft: Draft, accepted: list[str]) -> list[str]:
+    """Only CUDA 11 compiles for sm_35. The others stay in the matrix: that they fail is the finding."""
+    architectures = set() if draft.is_told_architecture else switches.architectures_in(draft.code)
     # One that also names a recent architecture most likely picks from its list by the toolkit's version.
-    if min(architectures) < 50 and max(architectures) < 80:
-        draft.explain("toolkit", f"CUDA 12 cannot compile for sm_{min(architectures)}.")
-        return ["<12"]
-    if min(architectures) < 75 and max(architectures) < 100:
-        draft.explain("toolkit", f"CUDA 13 cannot compile for sm_{min(architectures)}.")
-        return ["<13"]
-    return []
+    if architectures and 35 <= min(architectures) < 50 and max(architectures) < 80:
+        return sorted(accepted, key=lambda series: numbers(series) >= (12,))
+    # pip gives an isolated build the newest PyTorch, which refuses a toolkit of an earlier major version.
+    if draft.torch is not None and NO_ISOLATION in draft.variant.options:
+        return sorted(accepted, key=lambda series: -numbers(series)[0])
+    return accepted
 
 
 def _choose_torch(draft: Draft, wanted: SpecifierSet, accepted: list[str]) -> list[str]:

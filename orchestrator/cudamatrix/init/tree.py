@@ -66,6 +66,11 @@ class Tree:
     def kernels(self) -> list[Path]:
         return self.named("*.cu")
 
+    @cached_property
+    def own_kernels(self) -> list[Path]:
+        """Without those of tests and examples, which a build may rightly leave out."""
+        return [path for path in self.kernels if not self.is_auxiliary(path)]
+
     def named(self, *globs: str) -> list[Path]:
         pattern = re.compile("|".join(map(fnmatch.translate, globs)))
         return [path for path in self.files if pattern.match(path.name)]

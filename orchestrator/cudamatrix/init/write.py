@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import textwrap
 from pathlib import Path
@@ -46,8 +45,8 @@ def _refuse_to_overwrite(*targets: Path) -> None:
 def render(draft: Draft) -> str:
     path = Path(__file__).with_name("matrix.toml.j2")
     matrix = template(path, {"toml": _toml, "comment": _comment}, keep_trailing_newline=True)
-    name = "-".join(re.findall(r"[A-Za-z0-9_]+", draft.name)).lstrip("_-")[:40]
-    return matrix.render(draft=draft, name=name or "project", device=f"sm_{ARCHITECTURE}")
+    second = draft.with_variant(draft.variant)
+    return matrix.render(draft=draft, second=second, device=f"sm_{ARCHITECTURE}")
 
 
 def _toml(value: object) -> str:

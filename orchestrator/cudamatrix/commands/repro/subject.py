@@ -12,6 +12,7 @@ from cudamatrix.diagnose.log import clean
 from cudamatrix.diagnose.report import Diagnosis, diagnose
 from cudamatrix.fetch.cache import DownloadCache
 from cudamatrix.init import systems
+from cudamatrix.init.draft import NO_ISOLATION, Variant
 from cudamatrix.init.project import draft_matrix
 from cudamatrix.init.write import render
 from cudamatrix.model.cell import Fidelity
@@ -69,6 +70,9 @@ def of_project(report: str, report_path: Path, file: Path, progress: Progress, *
             draft = draft_matrix(directory)
         except InputError as error:
             raise _nothing_to_build(report, report_path, error.message) from None
+        # One build is enough. Where the report shows isolation, the search drops the option again.
+        is_isolated = "pip install" in draft.run[0] and NO_ISOLATION not in draft.run[0]
+        draft = draft.with_variant(Variant([NO_ISOLATION] if is_isolated else []))
         drafted = render(draft)
         subject_notes.assumed.append(
             f"the project is built as `cudamatrix init` would have it: {'; '.join(draft.run)}"

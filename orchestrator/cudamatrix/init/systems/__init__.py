@@ -15,6 +15,7 @@ class BuildSystem:
     files: tuple[str, ...]  # any of them marks a project's top directory
     draft: Callable[[Tree], Draft]
     is_project: Callable[[Tree], bool] = lambda tree: True  # for a file that other tools use too
+    programs: tuple[str, ...] = ()  # with which a README tells users to build
     builds_subdirectories: bool = False  # so a project below this one is only a part of it
     is_standalone: bool = False  # even below one that `builds_subdirectories`
 

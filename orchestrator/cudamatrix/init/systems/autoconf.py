@@ -21,4 +21,4 @@ def draft_autoconf(tree: Tree) -> Draft:
     return draft
 
 
-SYSTEM = BuildSystem(50, ("configure.ac",), draft_autoconf)
+SYSTEM = BuildSystem(50, ("configure.ac",), draft_autoconf, programs=("configure", "make"))

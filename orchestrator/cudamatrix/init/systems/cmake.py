@@ -8,7 +8,7 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 
 from cudamatrix.catalogue import tables
-from cudamatrix.init import switches
+from cudamatrix.init import cmake_options
 from cudamatrix.init.cmake_language import Command, Reader
 from cudamatrix.init.draft import Draft
 from cudamatrix.init.libraries import add_dependency
@@ -21,11 +21,6 @@ _OLDEST = ">=3.23"  # the last before FindCUDAToolkit changed; `sweep` goes furt
 _VERSION = r"[0-9]+(?:\.[0-9]+)*"
 _CUDA_VERSION = re.compile(r"(\$\{)?(CMAKE_CUDA_COMPILER|CUDAToolkit|CUDA)_VERSION(_STRING|_MAJOR)?\}?")
 _ACCEPTED_UNLESS = {"LESS": ">=", "GREATER_EQUAL": "<"}
-_DOWNLOADS = ("fetchcontent_declare", "externalproject_add", "cpmaddpackage", "cpmfindpackage", "file")
-_BACKEND = re.compile(r"(?!CMAKE_)\w*(BACKENDS?|RUNTIME|DEVICE|PLATFORM)")
-_AUXILIARY_OPTION = re.compile(
-    r"(?!.*(NO|SKIP|DISABLE|INSTALL)_)(\w+_)?(TESTS?|TESTING|EXAMPLES?|SAMPLES|BENCHMARKS?|DOCS?)"
-)
 _BOOST_LIBRARIES = re.compile(
     "atomic|chrono|context|date_time|filesystem|graph|iostreams|log|program_options|python|random|regex"
     "|serialization|system|thread|timer"
@@ -39,123 +34,48 @@ def draft_cmake(tree: Tree) -> Draft:
         if command.name == "project" and command.arguments and "$" not in command.arguments[0]:
             draft.name = command.arguments[0]
             break
-    options = study_cmake(tree, draft, tree.root, given={}, limits=[])
-    configure = shlex.join(["cmake", "-S", ".", "-B", "build", "-G", "Ninja", *options])
+    generator, told = cmake_options.documented(tree)
+    options, one_architecture = study_cmake(tree, draft, tree.root, given={}, told=told, limits=[])
+    configure = shlex.join(["cmake", "-S", ".", "-B", "build", *generator, *options])
+    if draft.needs_nvcc_on_path:
+        configure += ' -DCMAKE_CUDA_COMPILER="$(command -v nvcc)"'
     if draft.torch is not None:
         configure += f" {_TORCH_PREFIX}"
-    draft.run = [configure, "cmake --build build"]
+    draft.run = [configure, 'cmake --build build -j "$(nproc)"']
+    draft.variant.options += map(shlex.quote, one_architecture)
     draft.check = "ctest --test-dir build --output-on-failure"
     return draft
 
 
 def study_cmake(
-    tree: Tree, draft: Draft, root: Path, given: Mapping[str, str], limits: Iterable[str]
-) -> list[str]:
-    """Returns the -D options that build CUDA, for one architecture, beyond the defines that are `given`."""
-    defines = _cuda_defines(Reader(root, given).commands(), given)
-    if defines:
-        draft.explain("run", f"CUDA is built only with {' and '.join(defines)}.")
-    if draft.builds_auxiliary:
-        defines |= _auxiliary_defines(tree, draft, root, defines)
+    tree: Tree,
+    draft: Draft,
+    root: Path,
+    given: Mapping[str, str],
+    told: Iterable[Mapping[str, str]],
+    limits: Iterable[str],
+) -> tuple[list[str], list[str]]:
+    """Returns the -D options of the users' build, and those that narrow it to one architecture.
+
+    CMake gets the defines that are `given` in any case. `told` has those of each command in the README.
+    """
+    defines = cmake_options.choose(tree, draft, root, given, told)
     commands = Reader(root, {**given, **defines}).commands()
-    architectures = _architecture_defines(commands)
-    draft.has_architecture_switch |= bool(architectures)
     draft.cmakes = _versions(root, commands, limits)
-    draft.set_variable("CUDAARCHS", switches.ARCHITECTURE, "One GPU architecture is enough.")
-    built = [command for command in commands if _is_built(command, draft, tree)]
-    draft.runs_nvcc |= _compiles_cuda(built) and _names_kernels(tree, built)
+    built = [each for each in commands if draft.builds_auxiliary or not tree.is_auxiliary(each.file)]
+    draft.builds_auxiliary &= any(tree.is_auxiliary(command.file) for command in built)
+    draft.runs_nvcc |= cmake_options.compiles_cuda(built) and cmake_options.names_kernels(tree, built)
     for command in built:
-        _study(command, draft, tree)
-    return [f"-D{name}={value}" for name, value in (defines | architectures).items()]
+        _study(command, draft, tree, cmake_options.is_download(command, built))
+    one_architecture = cmake_options.choose_architectures(draft, built, defines)
+    return _as_options(defines), _as_options(one_architecture)
 
 
-def _is_built(command: Command, draft: Draft, tree: Tree) -> bool:
-    """Tests and examples count only when nothing may switch them off."""
-    return not tree.is_auxiliary(command.file) or (draft.builds_auxiliary and not command.conditions)
+def _as_options(defines: Mapping[str, str]) -> list[str]:
+    return [f"-D{name}={value}" for name, value in defines.items()]
 
 
-def _cuda_defines(commands: list[Command], given: Mapping[str, str]) -> dict[str, str]:
-    settings: dict[str, str] = {}
-    for command in commands:
-        if setting := command.setting():
-            settings.setdefault(*setting)
-    if switches.cuda_switches(name for name, value in given.items() if value.lower() in switches.ON):
-        return {}
-    # The first is the project's own, and the rest are its parts' or its dependencies'.
-    for name in switches.cuda_switches(settings)[:1]:
-        return {} if settings[name].lower() in switches.ON else {name: "ON"}
-    # A choice of backends, which its description or its STRINGS property lists.
-    for name in filter(_BACKEND.fullmatch, settings):
-        mentions = [" ".join(command.arguments) for command in commands if name in command.arguments]
-        if choices := re.findall(r"\bcuda\b", " ".join(mentions), re.I):
-            return {name: choices[-1]}  # the last is the likeliest to be a comparison, with its exact case
-    return dict.fromkeys(switches.cuda_switches(_undeclared(commands))[:1], "ON")
-
-
-def _undeclared(commands: list[Command]) -> list[str]:
-    """The variables that are tested and never set."""
-    assigned: list[str] = []
-    tested: list[str] = []
-    for command in commands:
-        if command.name == "set":
-            assigned += command.arguments[:1]
-        elif command.name in ("if", "elseif"):
-            tested += filter(str.isidentifier, command.arguments)
-    return [word for word in tested if "_" in word and word not in assigned]
-
-
-def _auxiliary_defines(tree: Tree, draft: Draft, root: Path, defines: dict[str, str]) -> dict[str, str]:
-    """Tests and examples bring dependencies, but they are all that a header-only library compiles."""
-    defaults = {}
-    for command in Reader(root, defines).commands():
-        setting = command.setting()
-        if setting and _AUXILIARY_OPTION.fullmatch(setting[0]) and not tree.is_vendored(command.file):
-            defaults[setting[0]] = setting[1].lower()
-    all_off = {name: "OFF" for name, default in defaults.items() if default not in switches.OFF}
-    if _names_kernels(tree, Reader(root, defines | all_off).commands()):
-        draft.builds_auxiliary = not defaults
-        return all_off
-    for name in defaults:
-        only_one = all_off | {name: "ON"}
-        if _names_kernels(tree, Reader(root, defines | only_one).commands()):
-            draft.explain("run", f"No .cu file is compiled without {name}.")
-            return only_one
-    return {}
-
-
-def _architecture_defines(commands: list[Command]) -> dict[str, str]:
-    defines = {}
-    for command in commands:
-        if setting := command.setting():
-            if value := switches.one_architecture(*setting):
-                defines[setting[0]] = value
-        elif command.name == "if":
-            # Such a project fills in a list of its own when the user gives none, whatever CUDAARCHS says.
-            for name in command.arguments:
-                if name.endswith("CUDA_ARCHITECTURES") and name.isidentifier():
-                    defines.setdefault(name, switches.ARCHITECTURE)
-    return defines
-
-
-def _compiles_cuda(commands: list[Command]) -> bool:
-    for command in commands:
-        if command.name in ("project", "enable_language") and "CUDA" in command.arguments:
-            return True
-        if command.name.startswith(("cuda_add_", "cuda_compile", "cuda_wrap_srcs")):
-            return True
-    return False
-
-
-def _names_kernels(tree: Tree, commands: list[Command]) -> bool:
-    """Some projects enable the language only to find the toolkit."""
-    for command in commands:
-        names_one = any(argument.endswith(".cu") for argument in command.arguments)
-        if names_one or (command.name == "aux_source_directory" and _compiles_cuda(commands)):
-            return bool(tree.kernels)
-    return False
-
-
-def _study(command: Command, draft: Draft, tree: Tree) -> None:
+def _study(command: Command, draft: Draft, tree: Tree, downloads: bool) -> None:
     name, arguments = command.name, command.arguments
     if name == "message":
         if arguments[:1] == ["FATAL_ERROR"] and command.conditions:
@@ -174,11 +94,9 @@ def _study(command: Command, draft: Draft, tree: Tree) -> None:
             add_dependency(draft, re.split("[<>=]", module)[0], required="REQUIRED" in arguments)
     elif name in ("project", "enable_language") and "Fortran" in arguments:
         draft.packages.append("gfortran")
-    elif name in _DOWNLOADS and re.search(r"GIT(HUB)?_REPOSITORY|\bURL\b|^DOWNLOAD|^gh:", line):
+    elif downloads:
         draft.network = True
         draft.explain("network", "CMake downloads dependencies. A cell with the network is never cached.")
-    elif "native" in arguments and "CUDA_ARCHITECTURES" in line and not draft.has_architecture_switch:
-        draft.simulate_gpu("The architecture `native` is that of the machine's GPU.")
 
 
 def _limits_of_refusal(condition: list[str]) -> list[str]:
@@ -203,7 +121,7 @@ def _find_package(command: Command, draft: Draft, tree: Tree) -> None:
             draft.packages.append("libboost-test-dev")
     elif package.startswith("Python") and "NumPy" in rest:
         draft.requires.append("numpy")
-    from_pip = any(each.lower().startswith(package.lower()) for each in draft.requires)
+    from_pip = any(each.lower().startswith(package.lower()) for each in draft.build_requires)
     required = "REQUIRED" in rest
     if not from_pip and (required or not tree.is_vendored(command.file)) and "QUIET" not in rest:
         add_dependency(draft, package, required=required and not command.conditions and "$" not in package)
@@ -238,4 +156,4 @@ def oldest_and_newest(accepted: SpecifierSet) -> list[str]:
     return list(dict.fromkeys([oldest, versions[-1]]))
 
 
-SYSTEM = BuildSystem(20, ("CMakeLists.txt",), draft_cmake, builds_subdirectories=True)
+SYSTEM = BuildSystem(20, ("CMakeLists.txt",), draft_cmake, programs=("cmake",), builds_subdirectories=True)

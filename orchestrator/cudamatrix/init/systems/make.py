@@ -3,34 +3,75 @@
 import re
 import shlex
 
+from packaging.specifiers import SpecifierSet
+
 from cudamatrix.init import switches
 from cudamatrix.init.draft import Draft
+from cudamatrix.init.instructions import for_cuda, instructions, settings_in
 from cudamatrix.init.systems import BuildSystem
+from cudamatrix.init.systems.cmake import oldest_and_newest
 from cudamatrix.init.tree import Tree, read_code
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _ASSIGNMENT = re.compile(r"^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*(?:\?|::?)?=[ \t]*(.*?)[ \t]*$", re.M)
 _CONDITION = re.compile(r"^[ \t]*(?:else[ \t]+)?(ifdef|ifeq|ifneq)\b(.*)", re.M)
 _VARIABLE = re.compile(r"\$[({](\w+)[)}]")
+_TARGETS = re.compile(r"^(\w[\w. -]*)::?(?!=)", re.M)
+_CHORE = re.compile(r"clean|install|test|check|doc|help|run|format|lint|dist|image|debug|html|bench")
+_COMPILES = re.compile(r"\.(cu|o)\b|(?<!\S)-(l\w|I\S)|\bcmake\b|(^|\t)nvcc\b", re.M)
 
 
 def draft_make(tree: Tree) -> Draft:
     draft = Draft(tree.root.name, "Make", check="make check")
     draft.add_code(tree, *MAKEFILES, "*.mk")
+    if not _COMPILES.search(draft.code):  # a list of chores, which may well look for nvcc
+        draft.code, draft.runs_nvcc = "", False
+    if re.search(r"^\t.*\bcmake\b", draft.code, re.M):
+        draft.cmakes = oldest_and_newest(SpecifierSet("<4"))[-1:]
     makefile = next(tree.root / name for name in MAKEFILES if tree.has(name))
     text = read_code(makefile)
     defaults = dict(reversed(_ASSIGNMENT.findall(text)))
+    arguments, variables = _documented(tree, draft, " ".join(_TARGETS.findall(text)).split())
     on_values = _on_values(text, defaults)
-    command = ["make"]
     for name in switches.cuda_switches(on_values)[:1]:
         if defaults.get(name, "").lower() in switches.OFF:
-            command.append(f"{name}={on_values[name]}")
-    for name, default in defaults.items():
-        if "$" not in default and (value := switches.one_architecture(name, default)):
-            command.append(f"{name}={value}")
-            draft.has_architecture_switch = True
-    draft.run = [shlex.join(command)]
+            variables.setdefault(name, on_values[name])
+    _choose_architectures(draft, defaults, variables)
+    draft.run = [shlex.join(["make", *arguments, *(f"{name}={value}" for name, value in variables.items())])]
+    # Not every Makefile that is written by hand can run in parallel.
+    if any(word.startswith("-j") for each in instructions(tree, "make") for word in each.arguments):
+        draft.run[0] += ' -j "$(nproc)"'
     return draft
+
+
+def _documented(tree: Tree, draft: Draft, targets: list[str]) -> tuple[list[str], dict[str, str]]:
+    """The targets and variables that users are told to pass."""
+    goals, settings = [], []
+    for each in instructions(tree, "make"):
+        words = [word for word in each.arguments if "=" not in word and not re.match(r"[-$\d]|\.\.\.", word)]
+        # Prose can begin with "make" too.
+        if all(word in targets and not _CHORE.search(word) for word in words):
+            goals.append(words)
+            settings.append(each.env | settings_in(each.arguments))
+    for_gpu = [[name] for name in switches.cuda_switches(targets)]
+    goal = next(iter(for_gpu + sorted(goals, key=bool)), [])
+    chosen = for_cuda(each for words, each in zip(goals, settings, strict=True) if words == goal)
+    return goal, {name: value for name, value in chosen.items() if re.search(rf"\b{name}\b", draft.code)}
+
+
+def _choose_architectures(draft: Draft, defaults: dict[str, str], variables: dict[str, str]) -> None:
+    has_fallback = "nvidia-smi" in draft.code or switches.differs_from_one(draft.code)
+    in_any_makefile = dict(reversed(_ASSIGNMENT.findall(draft.code)))
+    for name, written in (in_any_makefile | defaults | variables).items():
+        one = None if "$" in written else switches.one_architecture(name, written)
+        if one is None:
+            continue
+        if switches.differs_from_one(written):
+            draft.variant.options.append(shlex.quote(f"{name}={one}"))
+        elif (defaults | variables).get(name) == "" and not has_fallback:
+            variables[name] = one
+            draft.explain("run", f"{name} has no default, and stands for the user's GPU.")
+        draft.is_told_architecture |= name in variables
 
 
 def _on_values(text: str, defaults: dict[str, str]) -> dict[str, str]:
@@ -47,4 +88,4 @@ def _on_values(text: str, defaults: dict[str, str]) -> dict[str, str]:
     return on_values
 
 
-SYSTEM = BuildSystem(60, MAKEFILES, draft_make)
+SYSTEM = BuildSystem(60, MAKEFILES, draft_make, programs=("make",))

@@ -5,6 +5,7 @@ import shlex
 
 from cudamatrix.init import switches
 from cudamatrix.init.draft import Draft
+from cudamatrix.init.instructions import for_cuda, instructions, settings_in
 from cudamatrix.init.libraries import add_dependency
 from cudamatrix.init.systems import BuildSystem
 from cudamatrix.init.tree import Tree, read
@@ -21,13 +22,18 @@ def draft_meson(tree: Tree) -> Draft:
 
 
 def study_meson(tree: Tree, draft: Draft) -> list[str]:
-    """Returns the -D option that turns CUDA on, if there is one."""
+    """Returns the -D options that users are told to pass, and the one that turns CUDA on."""
     draft.add_code(tree, "meson.build")
     for name in re.findall(r"\bdependency\(\s*'([\w+.-]+)'", draft.code):
         add_dependency(draft, name, required=False)
     declared = read(tree.root / "meson.options") + read(tree.root / "meson_options.txt")
     types = dict(_OPTION.findall(declared))
-    return [f"-D{name}={_ON[types[name]]}" for name in switches.cuda_switches(types)[:1]]
+    told = []
+    for each in instructions(tree, "meson"):
+        told.append(settings_in(word.removeprefix("-D") for word in each.arguments))
+    options = {name: value for name, value in for_cuda(told).items() if f"'{name}'" in declared}
+    options |= {name: _ON[types[name]] for name in switches.cuda_switches(types)[:1]}
+    return [f"-D{name}={value}" for name, value in options.items()]
 
 
-SYSTEM = BuildSystem(30, ("meson.build",), draft_meson)
+SYSTEM = BuildSystem(30, ("meson.build",), draft_meson, programs=("meson",))
