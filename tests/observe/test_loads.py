@@ -54,3 +54,11 @@ def test_a_search_that_failed_is_forgotten_once_the_library_is_loaded():
     loads.record_open("7", LibraryOpen(*["/c/libcublas.so.12"] * 3, "direct", "0", ""))
     loads.record_mapping("7")
     assert (loads.not_loaded(), list(loads.loaded())) == ({}, ["libcublas.so.12"])
+
+
+def test_a_search_that_ends_at_a_file_which_is_mapped_already_has_not_failed():
+    real = "/cuda/lib/libcudart.so.12.8.90"
+    loads = loading(real)
+    for path, realpath in (("/a/libcudart.so", ""), ("/cuda/lib/libcudart.so", real)):
+        loads.record_open("7", LibraryOpen(path, path, realpath, "search", "0", ""))
+    assert loads.not_loaded() == {}

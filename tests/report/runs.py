@@ -130,7 +130,7 @@ def wheel_run():
     }
     built = {"found": found_in("package-12.8"), "binaries": [binary], "resolved": {"toolkit": "12.8.1"}}
     loaded = {"libcudart.so.12": copy_at("/opt/conda/lib/libcudart.so.12.4.127", "conda-12.4", "ldconfig")}
-    failure = {"stage": "check", "not_loaded": {"libcudart.so.12": ["/lib", "/usr/lib"]}}
+    failure = {"stage": "check", "missing": "cudart", "not_loaded": {"libcudart.so.12": ["/lib", "/usr/lib"]}}
     return run_of(
         cell("wheel/p/package-12.8/-/none", warnings=["runpath-into-toolkit"], loaded=loaded, **built),
         cell("use/p/conda-12.4/-/none", loaded=loaded, notes=["The component cusparse was added."]),
@@ -172,3 +172,37 @@ def unruly_run(directory):
         matrix=text,
         profile=text,
     )
+
+
+_TORCH_LIBRARIES = "cublas cudart cudnn cufft cufile cupti curand cusparse nccl nvJitLink nvrtc"
+
+
+def torch_cell(name, outcome="pass", torch="2.8.0", cuda="12.8", **fields):
+    """Its check imports PyTorch, which loads its own wheels and asks whether there is a driver."""
+    loaded = {}
+    for library in _TORCH_LIBRARIES.split():
+        path = f"/opt/torch/nvidia/site-packages/nvidia/{library}/lib/lib{library}.so.12"
+        loaded[f"lib{library}.so.12"] = copy_at(path, f"torch-{torch}-wheels", "rpath")
+    usual = {
+        "resolved": {"toolkit": "12.8.1", "torch": torch, "torch_cuda": cuda},
+        "loaded": loaded,
+        "not_loaded": {"libcuda.so.1": ["/lib", "/usr/lib"]},
+    }
+    return cell(name, outcome, **usual | fields)
+
+
+def large_run(causes=("cccl-moved", "toolkit-not-located")):
+    """2,688 cells of 24 PyTorch extensions, with no [[expect]] rule yet. Half of them fail."""
+    cells = []
+    for number, platform, toolkit, hints, python in itertools.product(
+        range(24), ("debian-12", "rocky-9"), TOOLKITS, HINTS, ("3.10", "3.13")
+    ):
+        name = f"ext{number}/{platform}/{toolkit}/-/{hints}/python={python}/torch=matching"
+        fields = {"notes": [f"ext{number} has a note."], "seconds": 9}
+        if toolkit.endswith("13.0") or (hints == "none" and number % 2):
+            cause = causes[0] if toolkit.endswith("13.0") else causes[1 + number % (len(causes) - 1)]
+            excerpt = "\n".join(f"ext{number}.cpp:{line}: error" for line in range(20))
+            cells.append(torch_cell(name, "fail", stage="compile", cause=cause, excerpt=excerpt, **fields))
+        else:
+            cells.append(torch_cell(name, found=found_in(toolkit), **fields))
+    return run_of(*cells)

@@ -138,6 +138,8 @@ def test_what_changed_comes_first(show):
     page = show(new, diff(old, new))
     expect(page.locator("h1")).to_have_text("4 regressions")
     expect(page.locator("main > section:first-child a")).to_have_text(broken)
+    expect(page.locator("#problems summary")).to_contain_text("robust fails for users with CUDA 13.0 from")
+    expect(page.locator("#problems .steps")).to_contain_text(f"cudamatrix why {broken[0]}")
 
 
 def test_a_cells_text_stays_text(show, tmp_path):

@@ -1,5 +1,8 @@
 import io
 import time
+from contextlib import nullcontext
+from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 import rich.progress
@@ -7,6 +10,7 @@ from rich.console import Console
 
 from cudamatrix.model.progress import Headway
 from cudamatrix.report import bars, progress
+from report.runs import cell
 
 
 @pytest.mark.parametrize(
@@ -45,3 +49,27 @@ def test_a_terminal_has_a_bar_for_as_long_as_a_long_cell_builds(monkeypatch):
         "3/9 files",
     )
     assert not [task for task in display.tasks if task.visible]
+
+
+@pytest.mark.parametrize(("full", "fewest", "most"), [(False, 35, 55), (True, 12_000, 12_000)])
+def test_a_log_of_thousands_of_cells_is_short_and_never_silent_for_long(
+    capsys, monkeypatch, full, fewest, most
+):
+    now, log, heard = 0, [], [0]
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: now))
+    monkeypatch.setattr(progress, "repeating", lambda action, pause: nullcontext())
+    lines = progress.Lines(full)
+    lines.planned(3000)
+    for now in range(3000):
+        result = cell(f"b{now}/p/t/-/none", "fail" if now > 1000 else "pass")
+        with lines.task(f"run setup of b{now}"):
+            lines.note(f"{result.id} needs cublas. Fetching that, and running it again.")
+        lines.finished(result)
+        if said := capsys.readouterr().err.splitlines():
+            log += said
+            heard.append(now)
+    assert fewest <= len(log) <= most
+    assert max(later - earlier for earlier, later in pairwise(heard)) <= 300
+    assert "[1002/3000] b1001/p/t/-/none failed at link: lib-dir-not-searched, 0.0 s" in log
+    lines.note("The deadline has come.")
+    assert capsys.readouterr().err == "The deadline has come.\n"

@@ -82,7 +82,7 @@ def test_says_what_was_loaded_and_what_could_not_be(tmp_path, capsys):
     assert "/opt/conda/lib/: libcudart.so.12.4.127" in text
     assert "dist/a.whl/a/_c.so: It runs on Ampere" in text
     assert "The wheel needs glibc 2.34. That rules out RHEL 8," in text
-    assert "note:  could not load libcudart.so.12; searched /lib, /usr/lib" in text
+    assert "note: could not load libcudart.so.12; searched /lib, /usr/lib" in text
 
 
 def test_the_rerun_command_selects_optional_axes(tmp_path):
@@ -109,10 +109,8 @@ def test_an_unexpected_cell_comes_with_what_to_do_next(tmp_path, capsys):
     failure = cell(outcome="fail", excerpt="cannot find -lcupti", log="a.log")
     print_results(Overview(run_of(failure, *errors), tmp_path))
     text = capsys.readouterr().out
-    assert (
-        f"failed at link: lib-dir-not-searched\n  | cannot find -lcupti\n  log:   {tmp_path}/a.log\n" in text
-    )
-    assert f"rerun: {rerun_command(failure, Run())}" in text
+    assert f"failed at link: lib-dir-not-searched\n  | cannot find -lcupti\n  log: {tmp_path}/a.log\n" in text
+    assert f"cudamatrix why {failure.id}" in text and rerun_command(errors[0], Run()) in text
     assert text.count("the mirror is down") == 1
 
 

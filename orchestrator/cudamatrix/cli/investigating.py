@@ -139,20 +139,30 @@ def sweep(
     within: Annotated[
         str | None, typer.Option("--range", metavar="SPEC", help="Such as '>=3.30,<4.1'.")
     ] = None,
+    good: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="Search from this release, which passes.")
+    ] = None,
+    bad: Annotated[
+        str | None,
+        typer.Option(metavar="VERSION", help="Search up to this one, which fails. Default: the cell's."),
+    ] = None,
     file: File = MATRIX_FILE,
     profile: CellProfile = None,
     fidelity: CellFidelity = None,
     jobs: Jobs = None,
     as_json: Json = False,
 ) -> None:
-    """Build a cell with every value of one axis, and say where the outcome changes."""
+    """Build a cell with every value of one axis, or search for its first bad release."""
     from cudamatrix.commands import answers
     from cudamatrix.commands import sweep as command
 
     matrix, named = _named(file, cell, profile, fidelity)
-    command.check_request(matrix, axis, within)
+    command.check_request(matrix, axis, within, [each for each in (good, bad) if each is not None])
     with _trials(matrix, jobs) as trials:
-        answer = command.sweep(trials, named.job, axis, within, named.profile)
+        if good or bad:
+            answer = command.search(trials, named.job, axis, good, bad)
+        else:
+            answer = command.sweep(trials, named.job, axis, within, named.profile)
     print(json.dumps(answers.sweep_json(answer), indent=2) if as_json else answers.sweep_text(answer, axis))
 
 

@@ -42,6 +42,7 @@ Jobs = Annotated[
     typer.Option("--jobs", "-j", min=1, help="Cells at a time. Default: by the engine's CPUs and memory."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
+Full = Annotated[bool, typer.Option("--full", help="Print everything, and not only two screens.")]
 Baseline = Annotated[
     Path | None, typer.Option("--baseline", metavar="RESULTS", help="Earlier results to compare with.")
 ]

@@ -60,6 +60,7 @@ def run(
     ] = None,
     baseline: options.Baseline = None,
     accept: options.Accept = None,
+    full: options.Full = False,
 ) -> None:
     """Build the cells of the matrix, each in a fresh container."""
     started = time.monotonic()
@@ -86,9 +87,9 @@ def run(
         deadline=None if deadline is None else Deadline(deadline, started),
         earlier=earlier.cells if earlier else (),
     )
-    with terminal_progress() as progress:
+    with terminal_progress(full) as progress:
         results = command.run(planned, out, settings, before, accept or (), progress)
-    raise typer.Exit(publish(results, out, before))
+    raise typer.Exit(publish(results, out, before, full=full))
 
 
 @app.command("list")

@@ -15,16 +15,17 @@ Stored = Annotated[Path, typer.Argument(help="A results.json, or its directory."
 
 
 @app.command("diff")
-def compare(old: Stored, new: Stored, as_json: options.Json = False) -> None:
+def compare(old: Stored, new: Stored, as_json: options.Json = False, full: options.Full = False) -> None:
     """Say what changed between two runs. Exits 1 on a new regression, and 2 if NEW is unfinished."""
     from cudamatrix.report.terminal import print_diff
     from cudamatrix.results import diff, store
 
-    changed = diff.diff(store.read(old), store.read(new))
+    older, newer = store.read(old), store.read(new)
+    changed = diff.diff(older, newer)
     if as_json:
         print(json.dumps(diff.as_json(changed), indent=2))
     else:
-        print_diff(changed)
+        print_diff(changed, newer.run, full=full)
     if changed.regressions:
         raise typer.Exit(1)
     if changed.interrupted:
@@ -43,6 +44,7 @@ def merge_shards(
     out: Annotated[Path, typer.Option("--out", metavar="DIR", help="Where the whole run goes.")],
     baseline: options.Baseline = None,
     accept: options.Accept = None,
+    full: options.Full = False,
 ) -> None:
     """Join the shards of a run, and exit as that run would."""
     from cudamatrix.commands.publish import publish
@@ -52,7 +54,7 @@ def merge_shards(
 
     old = store.read(baseline) if baseline else None  # before the merge, which may replace it
     require_replaceable(out)
-    raise typer.Exit(publish(merge(shards, out, old, accept or ()), out, old))
+    raise typer.Exit(publish(merge(shards, out, old, accept or ()), out, old, full=full))
 
 
 @app.command()
@@ -62,8 +64,9 @@ def report(
     out: Annotated[
         Path | None, typer.Option("--out", metavar="DIR", help="Where to. Default: beside the results.")
     ] = None,
+    full: options.Full = False,
 ) -> None:
-    """Write report.html, junit.xml and summary.md again, and print the grid."""
+    """Write report.html, junit.xml and summary.md again, and print the report."""
     from cudamatrix.commands.publish import publish
     from cudamatrix.output import claim
     from cudamatrix.report.files import holds_reports, require_replaceable
@@ -74,7 +77,7 @@ def report(
     require_replaceable(out or directory)
     if out and out.resolve() != directory.resolve() and not holds_reports(out):
         claim(out, Path.cwd())
-    publish(stored, directory, old, out)
+    publish(stored, directory, old, out, full)
 
 
 @app.command()

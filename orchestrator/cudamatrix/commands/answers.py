@@ -32,7 +32,8 @@ def sweep_text(sweep: Sweep, axis: str) -> str:
 def sweep_json(sweep: Sweep) -> dict[str, Any]:
     answer = asdict(sweep)
     del answer["remarks"]
-    return answer
+    found = answer.pop("found")
+    return answer | (found or {})
 
 
 def verify_text(verification: Verification) -> str:

@@ -9,10 +9,12 @@ from cudamatrix.report.terminal import print_results
 from cudamatrix.results.diff import diff, recorded_diff
 
 
-def publish(results: Results, directory: Path, baseline: Results | None, out: Path | None = None) -> int:
+def publish(
+    results: Results, directory: Path, baseline: Results | None, out: Path | None = None, full: bool = False
+) -> int:
     """`directory` holds the logs, and the reports too unless `out` is given. Returns the exit code."""
     changes = diff(baseline, results) if baseline else recorded_diff(results)
     overview = Overview(results, directory, changes, out)
     write_reports(overview)
-    print_results(overview)
+    print_results(overview, full=full)
     return overview.exit_code

@@ -33,6 +33,17 @@ class Difference:
 
 
 @dataclass(frozen=True, slots=True)
+class Release:
+    """An axis that resolved to another version, under the same id."""
+
+    axis: str
+    old: str
+    new: str
+    old_cuda: str | None = None  # of a PyTorch: the CUDA that it was built for
+    new_cuda: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Change:
     """One cell that is not as it was. It has one kind, the most urgent that applies."""
 
@@ -43,6 +54,7 @@ class Change:
     files: tuple[Difference, ...] = ()
     dropped: tuple[str, ...] = ()  # nvcc, and the libraries that the cell no longer uses
     accepted: bool = False  # it would be a regression, but for --accept
+    releases: tuple[Release, ...] = ()  # those that changed since the cell last passed
 
     @property
     def regression(self) -> bool:

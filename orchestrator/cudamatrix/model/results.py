@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
-from cudamatrix.model.axes import ABSENT, AXES, axis_named
+from cudamatrix.model.axes import ABSENT, AXES, LATEST, axis_named
 from cudamatrix.model.cell import Fidelity, Stage
 
 TorchAbi = Literal["stable", "release"]
@@ -16,6 +16,7 @@ Outcome = Literal["pass", "fail", "error", "skip", "unfinished"]
 NO_ANSWER = ("error", "unfinished")  # the outcomes that say nothing about the cell
 CUDA_NOT_USED = "cuda-not-used"  # the warning of a pass whose build used no file of a toolkit
 TORCH_REPLACED = "torch-replaced"
+TORCH_MISMATCH = "torch-cuda-mismatch"  # the cause where PyTorch was built for another CUDA
 
 
 class Record(BaseModel):
@@ -30,6 +31,12 @@ class Copy(Record):
     realpath: str
     toolkit: str | None = None
     via: str = Field(description="flag, env:NAME or default.")
+
+    @property
+    def came_with_torch(self) -> bool:
+        """Whether it is of NVIDIA's wheels that the `torch` axis installs."""
+        toolkit = self.toolkit or ""
+        return toolkit.startswith("torch-") and toolkit.endswith("-wheels")
 
 
 class Found(Copy):
@@ -154,7 +161,7 @@ class Result(Record):
     loaded: dict[str, Loaded] = Field(default={}, description="By the name that was asked for.")
     not_loaded: dict[str, list[str]] = Field(
         default={},
-        description="Each CUDA library that `check` could not load, with the directories searched.",
+        description="Each CUDA library whose last search in `check` failed, with the directories searched.",
     )
     binaries: list[Binary] = []
     compiles: Compiles | None = None
@@ -173,6 +180,13 @@ class Result(Record):
         resolved: str | None = getattr(self.resolved, axis)
         written = self.axes.get(axis, ABSENT)
         return resolved or (written if written[:1].isdigit() else None)
+
+    def follows_releases(self, axis: str) -> bool:
+        """Whether its id has a word, such as latest or matching, that a new release gives a new meaning."""
+        written = self.value(axis)
+        if axis == "toolkit":
+            return written.endswith(f"-{LATEST}")
+        return axis_named(axis).versioned and written[:1].isalpha()
 
 
 class Shard(Record):

@@ -37,6 +37,7 @@ class Loads:
         self._copies: dict[str, dict[str, Copy]] = {}  # by name, then by real path
         self._searched: dict[str, dict[str, None]] = {}  # by name, since it was last loaded
         self._opened: dict[str, tuple[str, Copy]] = {}  # by thread
+        self._mapped: set[str] = set()  # real paths
 
     def record_open(self, thread: str, opening: LibraryOpen) -> None:
         self._opened.pop(thread, None)
@@ -53,6 +54,10 @@ class Loads:
                 name,
                 Copy(path=opening.path, realpath=opening.realpath, toolkit=toolkit, via=via),
             )
+        # The loader does not map a file that it has already, as under another name, and searches no further.
+        if opening.realpath in self._mapped:
+            self._searched.pop(name, None)
+            return
         # A file that exists may still be refused, as one for another architecture is.
         if name in self._searched or len(self._searched) < _MOST_NAMES:
             searched = self._searched.setdefault(name, {})
@@ -68,6 +73,7 @@ class Loads:
             copies = self._copies.setdefault(name, {})
             if len(copies) < _MOST_COPIES:
                 copies.setdefault(copy.realpath, copy)
+                self._mapped.add(copy.realpath)
 
     def loaded(self) -> dict[str, Loaded]:
         result = {}

@@ -11,11 +11,12 @@ from rich.text import Text
 from cudamatrix.model.progress import Headway, Progress
 from cudamatrix.model.results import Result
 from cudamatrix.report.colour import STYLES
-from cudamatrix.report.progress import repeating, time_left
-from cudamatrix.report.status import describe, status_of, unexpected
+from cudamatrix.report.progress import FirstFailures, is_about_a_cell, repeating, time_left
+from cudamatrix.report.status import describe, status_of
 from cudamatrix.text import count, one_line, plain
 
 _REFRESH = 3  # seconds; a cell that ends sooner never gets a bar of its own
+_MOST_NOTES_ON_CELLS = 10
 
 
 class _Amount(rich.progress.DownloadColumn):
@@ -28,14 +29,19 @@ class _Amount(rich.progress.DownloadColumn):
 
 
 class Bars(Progress):
-    """Only notes and unexpected cells stay on the screen."""
+    """Only notes, and the first cell with each cause, stay on the screen."""
 
     def __init__(self, bars: rich.progress.Progress) -> None:
         self._bars = bars
         self._cells = bars.add_task("cells", total=0, visible=False, cells=True, line="")
-        self._planned = 0
+        self._planned = self._notes_on_cells = 0
+        self._first_failures = FirstFailures()
 
     def note(self, text: str) -> None:
+        if is_about_a_cell(text):
+            self._notes_on_cells += 1
+            if self._notes_on_cells > _MOST_NOTES_ON_CELLS:
+                return
         self._bars.console.print(Text(plain(text)), soft_wrap=True)
 
     @contextmanager
@@ -70,7 +76,7 @@ class Bars(Progress):
 
     def finished(self, result: Result) -> None:
         self._bars.advance(self._cells)
-        if unexpected(result) and not result.cached:
+        if not result.cached and self._first_failures.admits(result):
             line = Text(one_line(f"{result.id} {describe(result)}"), STYLES[status_of(result)])
             self._bars.console.print(line, soft_wrap=True)
 

@@ -60,6 +60,10 @@ class Space:
     def first(self, cells: int) -> Result:
         return self._cells[(cells & -cells).bit_length() - 1]
 
+    def cells_in(self, cells: int) -> list[Result]:
+        bits = reversed(f"{cells:b}")
+        return [cell for cell, bit in zip(self._cells, bits, strict=False) if bit == "1"]
+
     def values_in(self, axis: str, cells: int) -> list[str]:
         return [value for value, mask in self._masks[axis].items() if mask & cells]
 

@@ -44,7 +44,7 @@ def _is_report(path: Path) -> bool:
 
 
 def write_reports(overview: Overview) -> None:
-    logs = shortened_logs(overview.cells, overview.directory, overview.problems.keys())
+    logs = shortened_logs(overview.cells, overview.directory, overview.regressed.keys())
     blocks = list(summary.blocks(overview))
     replace_file(overview.out / "report.html", page(overview, logs))
     replace_file(overview.out / "junit.xml", junit(overview, logs))

@@ -1,7 +1,6 @@
 """The grid as text: a column for each toolkit, a mark for each hints, and a row for all the other axes."""
 
 import itertools
-import string
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,13 +11,13 @@ from cudamatrix.model.axes import ABSENT, AXES
 from cudamatrix.model.results import Result
 from cudamatrix.report.colour import STYLES, paint
 from cudamatrix.report.order import axes_of, axis_values
-from cudamatrix.report.status import CAVEATS, Status, caveats_of, grouped, status_of
+from cudamatrix.report.status import CAVEATS, HINTS, Status, caveats_of, grouped, status_of
 from cudamatrix.text import WIDTH, one_line, wrapped
 from cudamatrix.versions import natural
 
 _GAP = "  "
 _LONGEST_NAME = 24  # a longer one is wrapped
-_MOST_HINTS = 12  # a toolkit with more takes several columns
+_WIDEST_COLUMN = 24  # a toolkit with more marks than fit takes several columns
 _WIDEST_LABELS = 64  # optional axes that would make the labels wider get a table for each value instead
 _MOST_ROWS = 24  # a longer table joins the rows that an axis makes no difference to
 _EVERY = "(all)"
@@ -41,7 +40,7 @@ _Rows = dict[tuple[str, ...], dict[tuple[str, str], Status]]
 class _Column:
     toolkit: str
     title: list[str]
-    keys: dict[str, str]  # hints -> the letter that stands for a pass
+    keys: dict[str, str]  # hints -> the mark that stands for a pass
 
     @property
     def width(self) -> int:
@@ -136,17 +135,13 @@ def _join_rows(rows: _Rows, place: int) -> _Rows:
 
 
 def _hint_keys(cells: Sequence[Result]) -> dict[str, str]:
-    """A letter of its own for each hints: h for cuda-home. n and p mean none and path in every run."""
-    present = axis_values(cells, "hints")
+    """A mark depends on nothing but the name, so it means the same in every run."""
     keys = {}
-    free = set(string.ascii_lowercase)
-    numbers = itertools.count(1)
-    for hints in dict.fromkeys(["none", "path", *sorted(present, key=len)]):
-        initials = "".join(word[:1] for word in reversed(hints.split("-")))
-        wishes = initials + hints + string.ascii_lowercase
-        keys[hints] = next((letter for letter in wishes if letter in free), None) or str(next(numbers))
-        free.discard(keys[hints])
-    return {hints: keys[hints] for hints in present}
+    for hints in axis_values(cells, "hints"):
+        name = one_line(hints)
+        own = name if len(name) > 1 else f"({name})"  # single letters are the built-in hints'
+        keys[hints] = HINTS[hints]["mark"] if hints in HINTS else own
+    return keys
 
 
 def _columns(cells: Sequence[Result], keys: Mapping[str, str]) -> Iterator[_Column]:
@@ -158,9 +153,13 @@ def _columns(cells: Sequence[Result], keys: Mapping[str, str]) -> Iterator[_Colu
         parts[-1] += "*" if "assembled" in caveats_of(here) else ""
         title = [line for part in parts for line in textwrap.wrap(part, _LONGEST_NAME)]
         present = {cell.hints for cell in here}
-        used = [item for item in keys.items() if item[0] in present]
-        for start in range(0, len(used), _MOST_HINTS):
-            yield _Column(toolkit, title, dict(used[start : start + _MOST_HINTS]))
+        marks: dict[str, str] = {}
+        for hints in filter(present.__contains__, keys):
+            if marks and len(" ".join([*marks.values(), keys[hints]])) > _WIDEST_COLUMN:
+                yield _Column(toolkit, title, marks)
+                marks = {}
+            marks[hints] = keys[hints]
+        yield _Column(toolkit, title, marks)
 
 
 def _bands(columns: Iterator[_Column], room: int) -> Iterator[list[_Column]]:
@@ -213,7 +212,8 @@ def _marks(column: _Column, row: Mapping[tuple[str, str], Status]) -> str:
 def _legend(cells: Sequence[Result], keys: Mapping[str, str]) -> Iterator[str]:
     statuses = set(map(status_of, cells))
     marks = [f"{mark} {status.value}" for status, mark in _MARKS.items() if status in statuses]
-    yield from _legend_entry("passes with hints:", " ".join(f"{key}={hints}" for hints, key in keys.items()))
+    passes = [f"{key}={hints}" if hints in HINTS else key for hints, key in keys.items()]
+    yield from _legend_entry("passes with hints:", " ".join(passes))
     yield from _legend_entry("otherwise:", ", ".join(marks))
     titles = {"assembled": "* assembled:", "vendor": "no * (vendor):", "simulated": "simulated GPU:"}
     for caveat in caveats_of(cells):

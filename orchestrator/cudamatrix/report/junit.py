@@ -38,7 +38,7 @@ def _counts(parent: Element) -> dict[str, str]:
 
 
 def _case(cell: Result, overview: Overview, log: str) -> Element:
-    change = overview.problems.get(cell.id)
+    change = overview.regressed.get(cell.id)
     case = Element(
         "testcase", classname=one_line(cell.build), name=one_line(cell.id), time=f"{cell.seconds:.3f}"
     )

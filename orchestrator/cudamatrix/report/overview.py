@@ -6,8 +6,10 @@ from pathlib import Path
 
 from cudamatrix.model.diff import Diff
 from cudamatrix.model.results import Outcome, Result, Results
-from cudamatrix.report import costs, used
+from cudamatrix.report import changes, costs, used
 from cudamatrix.report.causes import Cause, causes_of
+from cudamatrix.report.cover import Space
+from cudamatrix.report.problems import Problem, problems_of
 from cudamatrix.report.status import Status, by_sentence, describe, grouped, status_of, unexpected
 from cudamatrix.report.systems import systems_of
 from cudamatrix.text import count, listed
@@ -22,7 +24,7 @@ class Overview:
         self.run = results.run
         self.cells = cells = results.cells
         self.diff = diff
-        self.problems = {change.id: change for change in diff.problems} if diff else {}
+        self.regressed = {change.id: change for change in diff.problems} if diff else {}
         self.still_broken = {change.id for change in diff.still_broken} if diff else set()
         self.tally = Counter(map(status_of, cells))
         # A shard may be dealt nothing but skips, so `merge` judges the whole.
@@ -35,8 +37,40 @@ class Overview:
         self.binaries = by_sentence(cells, used.binaries_of)
         self.costs = costs.costly_builds(cells)
         self.mixed = grouped([cell for cell in cells if cell.mixed], used.toolkits_used)
-        self.files_used = used.by_directory(cells, lambda cell: cell.found)
-        self.libraries_loaded = used.by_directory(cells, lambda cell: cell.loaded)
+        self.files_used = used.files_used(cells)
+        self.libraries_loaded = used.libraries_loaded(cells)
+        self.torch_libraries = used.torch_libraries(cells)
+        passes = [cell for cell in cells if status_of(cell) is Status.UNEXPECTED_PASS]
+        self.unexpected_passes = grouped(passes, lambda cell: cell.reason or "The rule is out of date.")
+
+    @cached_property
+    def problems(self) -> list[Problem]:
+        """The failures that make the run red."""
+        failures = [cell for cell in self.cells if cell.outcome == "fail" and self._is_red(cell)]
+        ages = {cell.id: self._age(cell) for cell in failures} if self.diff else {}
+        return problems_of(failures, self._space, self.run, ages, self.regressed) if failures else []
+
+    @cached_property
+    def known(self) -> list[Problem]:
+        """The failures that [[expect]] rules cover."""
+        failures = [cell for cell in self.cells if cell.outcome == "fail" and not self._is_red(cell)]
+        return problems_of(failures, self._space, self.run, {}, {}) if failures else []
+
+    @cached_property
+    def other_changes(self) -> list[changes.Section]:
+        """What changed since the baseline in the cells that `problems` does not have."""
+        told = {cell.id for problem in self.problems for cell in problem.cells}
+        return changes.sections(self.diff, without=told) if self.diff else []
+
+    @cached_property
+    def _space(self) -> Space:
+        return Space(self.cells)
+
+    def _is_red(self, cell: Result) -> bool:
+        return not cell.as_expected or cell.id in self.regressed
+
+    def _age(self, cell: Result) -> str:
+        return "still broken" if cell.id in self.still_broken else "new"
 
     @cached_property
     def causes(self) -> list[Cause]:
@@ -50,7 +84,7 @@ class Overview:
         """Of an unexpected outcome: with a baseline, whether it is new."""
         if self.diff is None or cell.outcome == "error":
             return describe(cell)
-        return f"{'still broken' if cell.id in self.still_broken else 'new'}: {describe(cell)}"
+        return f"{self._age(cell)}: {describe(cell)}"
 
     @property
     def exit_code(self) -> int:
@@ -63,7 +97,7 @@ class Overview:
             return 3
         if self.nothing_could_run:
             return 2
-        return 1 if self.problems or not all(cell.as_expected for cell in self.cells) else 0
+        return 1 if self.regressed or not all(cell.as_expected for cell in self.cells) else 0
 
     @property
     def status(self) -> Status:
@@ -97,7 +131,7 @@ class Overview:
     def _problem_counts(self) -> list[str]:
         """Each cell is counted once."""
         diff = self.diff
-        surprises = {cell.id for cell in self.unexpected if cell.outcome != "error"} - self.problems.keys()
+        surprises = {cell.id for cell in self.unexpected if cell.outcome != "error"} - self.regressed.keys()
         counts = []
         if diff and diff.regressions:
             counts.append(count(len(diff.regressions), "regression"))

@@ -21,12 +21,13 @@ def page(overview: Overview, logs: Mapping[str, str]) -> Iterator[str]:
     filters: dict[str, Any] = {"of": count, "link": _link, "filters": _filters, "prose": _prose}
     markup = template(_ASSETS / "report.html", filters, autoescape=True, lstrip_blocks=True, finalize=_plain)
     surprises = status.grouped(
-        overview.unexpected,
+        [cell for cell in overview.unexpected if cell.outcome != "fail"],  # failures are among the problems
         lambda cell: (overview.describe(cell), cell.reason if cell.outcome == "error" else None),
     )
     return markup.generate(
         overview=overview,
         changes=changes,
+        describe=status.describe,
         statuses=list(status.Status),
         words=status.WORDS,
         surprises=surprises,

@@ -13,7 +13,7 @@ from cudamatrix.report.causes import cause_of
 from cudamatrix.report.order import axes_of, axis_values
 from cudamatrix.report.overview import Overview
 from cudamatrix.report.systems import systems_of
-from cudamatrix.report.used import compile_reuse, not_loaded, runs_on
+from cudamatrix.report.used import compile_reuse, is_of_torch, not_loaded, runs_on
 from cudamatrix.text import one_line, plain
 
 _OTHER_FILTERS = ("cell", "status", "cause", "warning", "change")
@@ -40,7 +40,7 @@ def page_data(overview: Overview, logs: Mapping[str, str]) -> dict[str, Any]:
         "costs": [_costs_data(each, places) for each in overview.costs],
         "logRoot": os.path.relpath(overview.directory, overview.out),
         "pool": [value and plain(value) for value in pool],
-        "rerun": one_line(rerun.rerun_prefix(overview.run)),
+        "rerun": one_line(rerun.command_prefix("run", overview.run)),
         "statuses": {each.name: each.value for each in status.Status},
         "causes": {cause.id: {"meaning": cause.meaning, "fix": cause.fix} for cause in overview.causes},
         "changes": status.WORDS["changes"],
@@ -87,7 +87,7 @@ def _fields(cell: Result, kind: str | None, change: Change | None) -> dict[str, 
         "warnings": _lines(cell.warnings),
         "notes": _lines(cell.notes),
         "found": _file_table(cell.found),
-        "loaded": _file_table(cell.loaded),
+        "loaded": _file_table(cell.loaded, fold_torch=True),
         "notLoaded": _lines(not_loaded(cell)),
         "slowest": _cost_table(cell.compiles.slowest) if cell.compiles else None,
         "largest": _cost_table(cell.compiles.largest) if cell.compiles else None,
@@ -116,11 +116,16 @@ def _lines(texts: Iterable[str], separator: str = "\n") -> str:
     return separator.join(map(one_line, texts))
 
 
-def _file_table(files: Files) -> str:
-    rows = []
+def _file_table(files: Files, *, fold_torch: bool = False) -> str:
+    rows, folded = [], []
     for name, file in files.items():
         for copy in file.copies:
-            rows.append(_lines([name, copy.realpath, copy.path, copy.via, copy.toolkit or ""], "\t"))
+            if fold_torch and is_of_torch(copy):
+                folded.append(name)
+            else:
+                rows.append(_lines([name, copy.realpath, copy.path, copy.via, copy.toolkit or ""], "\t"))
+    if names := " ".join(folded):
+        rows.append(_lines(["PyTorch's own", names, names, "", ""], "\t"))
     return "\n".join(rows)
 
 

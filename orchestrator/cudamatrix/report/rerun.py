@@ -1,4 +1,4 @@
-"""The command that runs one cell again."""
+"""How a command names a run's matrix, and one cell of it."""
 
 import shlex
 
@@ -8,11 +8,11 @@ from cudamatrix.model.results import Result, Run
 
 def rerun_command(result: Result, run: Run) -> str:
     selectors = [selector(axis, result.value(axis)) for axis in in_id_order(result.axes)]
-    return " ".join([rerun_prefix(run), *selectors])
+    return " ".join([command_prefix("run", run), *selectors])
 
 
-def rerun_prefix(run: Run) -> str:
-    words, usual = ["cudamatrix", "run"], Run()
+def command_prefix(verb: str, run: Run) -> str:
+    words, usual = ["cudamatrix", verb], Run()
     if run.matrix != usual.matrix:
         words += ["-f", run.matrix]
     if run.profile:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from enum import Enum
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import tomli
 
@@ -13,10 +13,10 @@ from cudamatrix.text import at_most, one_line
 
 _Item = TypeVar("_Item")
 _Key = TypeVar("_Key", bound=Hashable)
-_NAMED = 5
+_NAMED = 3
 
-WORDS: dict[str, dict[str, str]] = tomli.loads(Path(__file__).with_name("words.toml").read_text("utf-8"))
-CAVEATS, WARNINGS = WORDS["caveats"], WORDS["warnings"]
+WORDS: dict[str, dict[str, Any]] = tomli.loads(Path(__file__).with_name("words.toml").read_text("utf-8"))
+CAVEATS, WARNINGS, HINTS, NEXT = WORDS["caveats"], WORDS["warnings"], WORDS["hints"], WORDS["next"]
 
 
 class Status(Enum):
@@ -88,9 +88,10 @@ def by_sentence(
     return dict(groups)
 
 
-def some_ids(cells: Sequence[Result]) -> list[str]:
+def some_ids(cells: Sequence[Result], every: bool = False) -> list[str]:
     """Indented lines, for a group that shares one reason."""
-    return [f"  {one_line(id)}" for id in at_most([cell.id for cell in cells], _NAMED, "more cell")]
+    ids = [cell.id for cell in cells]
+    return [f"  {one_line(id)}" for id in (ids if every else at_most(ids, _NAMED, "more cell"))]
 
 
 def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:

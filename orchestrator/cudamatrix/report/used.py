@@ -1,12 +1,15 @@
 """What the builds really used, loaded and made, in words."""
 
 import posixpath
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import filterfalse
 
 from cudamatrix.catalogue import compatibility
 from cudamatrix.model.results import Binary, Copy, Files, Result
 from cudamatrix.text import count, listed
+from cudamatrix.versions import natural
 
 # The other entry headers sit beside one of these, and would only repeat its directory.
 _MAIN_HEADERS = {"cuda_runtime.h", "cuda_runtime_api.h", "cupti.h"}
@@ -26,12 +29,37 @@ def compile_reuse(cells: Sequence[Result]) -> str | None:
 
 
 def not_loaded(cell: Result) -> list[str]:
-    """A sentence for each library."""
+    """A sentence for each library that `check` failed for want of. Programs probe for many, and go on."""
+    if cell.outcome != "fail" or cell.stage != "check":
+        return []
+    named = set(re.findall(r"lib[\w+-]+\.so(?:\.\d+)*", cell.excerpt or ""))
+    needed = [name for name in cell.not_loaded if name in named]
+    if not needed and cell.missing:
+        stem = f"lib{cell.missing}.so".lower()
+        needed = [name for name in cell.not_loaded if name == cell.missing or name.lower().startswith(stem)]
     sentences = []
-    for name, directories in cell.not_loaded.items():
+    for name in needed:
+        directories = cell.not_loaded[name]
         searched = f"; searched {', '.join(directories)}" if directories else ""
         sentences.append(f"could not load {name}{searched}")
     return sentences
+
+
+def is_of_torch(copy: Copy) -> bool:
+    """Also in the wheel itself, where PyTorch's older releases keep NVIDIA's libraries."""
+    return copy.came_with_torch or "-packages/torch/lib/" in copy.realpath
+
+
+def torch_libraries(cells: Sequence[Result]) -> str | None:
+    """One line for the dozen libraries that any import of PyTorch loads."""
+    versions = set()
+    for cell in cells:
+        if cell.outcome == "pass" and any(is_of_torch(copy) for copy in _copies(cell.loaded)):
+            versions.add(cell.resolved.torch)
+    if not versions:
+        return None
+    known = sorted(filter(None, versions), key=natural)
+    return f"The CUDA libraries that come with PyTorch {listed(known)}".strip()
 
 
 def runs_on(binary: Binary, cell: Result) -> list[str]:
@@ -56,12 +84,21 @@ def binaries_of(cell: Result) -> list[str]:
     return lines
 
 
-def by_directory(cells: Sequence[Result], files_of: Callable[[Result], Files]) -> Listing:
+def files_used(cells: Sequence[Result]) -> Listing:
+    return _by_directory(cells, lambda cell: _copies(cell.found))
+
+
+def libraries_loaded(cells: Sequence[Result]) -> Listing:
+    """All but PyTorch's own."""
+    return _by_directory(cells, lambda cell: filterfalse(is_of_torch, _copies(cell.loaded)))
+
+
+def _by_directory(cells: Sequence[Result], copies_of: Callable[[Result], Iterable[Copy]]) -> Listing:
     """The files of the cells that passed."""
     paths = defaultdict(set)
     for cell in cells:
         if cell.outcome == "pass":
-            for copy in _copies(files_of(cell)):
+            for copy in copies_of(cell):
                 paths[cell.toolkit].add(copy.realpath.replace("\\", "/"))
     return {toolkit: _names_by_directory(here) for toolkit, here in paths.items()}
 

@@ -2,12 +2,14 @@
 
 import re
 
-from cudamatrix.model.diff import Change, Difference, Kind
+from cudamatrix.model.axes import all_axes
+from cudamatrix.model.diff import Change, Difference, Kind, Release
 from cudamatrix.model.results import CUDA_NOT_USED, Files, Found, Result
 from cudamatrix.results.dropped import dropped
 
 # The tail of cuda-12.8.1, and a library's numbers after its soname: libcupti.so.2025.1.1 follows no release.
 _PATCH_NUMBERS = re.compile(r"(\d+\.\d+)(?:\.\d+)+(?![.\d]*$)|(\.so\.\d+)[.\d]*$")
+_NUMBERS = re.compile(r"\d[\d.]*")
 _MIXING_WARNINGS = {"loaded-other-major", "loaded-mixed"}
 
 
@@ -21,6 +23,17 @@ def compare(old: Result | None, new: Result) -> Change | None:
         return _compare_files(old, new)
     kind = _kind(old, new)
     return Change(kind, new.id, old, new) if kind else None
+
+
+def releases_between(old: Result, new: Result) -> tuple[Release, ...]:
+    before, after = old.resolved, new.resolved
+    releases = []
+    for axis in all_axes() if before != after else ():
+        was, now = getattr(before, axis, None), getattr(after, axis, None)
+        if was and now and was != now:
+            built_for = (before.torch_cuda, after.torch_cuda) if axis == "torch" else ()
+            releases.append(Release(axis, was, now, *built_for))
+    return tuple(releases)
 
 
 def _stopped_using_cuda(old: Result, new: Result) -> bool:
@@ -50,11 +63,14 @@ def _kind(old: Result | None, new: Result) -> Kind | None:
 
 def _compare_files(old: Result, new: Result) -> Change | None:
     files = _differences(old.found, new.found, loaded=False)
-    moved = _any_moved(old.found, new.found) or (new.mixed and not old.mixed)
+    # A cell that asks for the latest CUDA or Python asks for directories that are named after it.
+    any_version = any(new.follows_releases(release.axis) for release in releases_between(old, new))
+    moved = _any_moved(old.found, new.found, any_version) or (new.mixed and not old.mixed)
     if "loaded" in old.model_fields_set:  # or else the baseline is from before `check` was observed
         files += _differences(old.loaded, new.loaded, loaded=True)
         new_warnings = set(new.warnings) - set(old.warnings)
-        moved = moved or _any_moved(old.loaded, new.loaded) or bool(new_warnings & _MIXING_WARNINGS)
+        moved = moved or _any_moved(old.loaded, new.loaded, any_version)
+        moved = moved or bool(new_warnings & _MIXING_WARNINGS)
     if not (moved or files):
         return None
     return Change("moved" if moved else "files", new.id, old, new, tuple(files))
@@ -71,13 +87,22 @@ def _differences(old: Files, new: Files, loaded: bool) -> list[Difference]:
     return differences
 
 
-def _any_moved(old: Files, new: Files) -> bool:
-    return old != new and any(_places(old[name]) != _places(new[name]) for name in old.keys() & new.keys())
+def _any_moved(old: Files, new: Files, any_version: bool) -> bool:
+    shared = old.keys() & new.keys() if old != new else ()
+    return any(_places(old[name], any_version) != _places(new[name], any_version) for name in shared)
 
 
-def _places(file: Found) -> set[tuple[str | None, str]]:
-    """Where a file came from, less whatever a patch release of the same install changes."""
-    return {(copy.toolkit, _PATCH_NUMBERS.sub(r"\1\2", copy.realpath)) for copy in file.copies}
+def _places(file: Found, any_version: bool) -> set[tuple[str | None, str]]:
+    """Where a file came from, less whatever a patch release, or any release, of the same install changes."""
+    places: set[tuple[str | None, str]] = set()
+    for copy in file.copies:
+        if copy.came_with_torch:  # where PyTorch keeps its own is no concern of the project
+            places.add(("torch", ""))
+        elif any_version:
+            places.add((copy.toolkit, _NUMBERS.sub("", copy.realpath)))
+        else:
+            places.add((copy.toolkit, _PATCH_NUMBERS.sub(r"\1\2", copy.realpath)))
+    return places
 
 
 def _origin(file: Found | None) -> str | None:

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping, Set
 from dataclasses import replace
 from typing import Any, get_args
 
-from cudamatrix.model.diff import Change, Diff, Kind
+from cudamatrix.model.diff import Change, Diff, Kind, Release
 from cudamatrix.model.results import Result, Results
+from cudamatrix.results.change import releases_between
 from cudamatrix.results.history import Past, pasts_of
 from cudamatrix.results.inputs import disagreements, inputs_of, machinery_of
 
@@ -37,6 +38,9 @@ def _changes(
     for cell in cells:
         past = pasts.get(cell.id, Past())
         change = past.change_to(cell)
+        releases = _releases_since_it_passed(past, cell)
+        if change and releases:
+            change = replace(change, releases=releases)
         if change and change.needs_acceptance and cell.id in accepted:
             change = replace(change, accepted=True)
         if change and change.needs_acceptance and past.had_already(change):
@@ -45,8 +49,14 @@ def _changes(
         if change:
             changes.append(change)
         if past.is_still_unexpected(cell) and not (change and change.regression):
-            still_broken.append(Change("broken", cell.id, past.last, cell))
+            still_broken.append(Change("broken", cell.id, past.last, cell, releases=releases))
     return changes, still_broken
+
+
+def _releases_since_it_passed(past: Past, cell: Result) -> tuple[Release, ...]:
+    if past.good and past.good.outcome == "pass" and cell.outcome in ("pass", "fail"):
+        return releases_between(past.good, cell)
+    return ()
 
 
 def _by_urgency(changes: Iterable[Change]) -> tuple[Change, ...]:
@@ -69,6 +79,7 @@ def change_as_json(change: Change) -> dict[str, Any]:
     for file in change.files:
         mark = {"loaded": True} if file.loaded else {}
         files.append({"file": file.what, "old": file.old, "new": file.new, **mark})
+    releases = [{"axis": each.axis, "old": each.old, "new": each.new} for each in change.releases]
     shown = {"outcome", "stage", "cause"}
     return {
         "id": change.id,
@@ -78,5 +89,6 @@ def change_as_json(change: Change) -> dict[str, Any]:
         "new": change.new and change.new.model_dump(include=shown),
         "files": files,
         **({"dropped": list(change.dropped)} if change.dropped else {}),
+        **({"releases": releases} if releases else {}),
         **({"accepted": True} if change.accepted else {}),
     }
