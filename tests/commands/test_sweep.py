@@ -147,8 +147,8 @@ def test_a_search_starts_from_a_nightly(monkeypatch):
 
 def test_a_search_over_toolkits_starts_from_the_latest():
     def behave(job, env):
-        is_new = job.toolkit.wanted or job.toolkit.release >= "13"
-        return fail("cccl-moved") if is_new else PASS
+        outcome = fail("cccl-moved") if numbers(job.toolkit.release) >= (13,) else PASS
+        return outcome | {"resolved": Resolved(toolkit=job.toolkit.release)}
 
     machine = Machine(behave)
     found = search(machine, machine.job("a/debian-12/runfile-latest/-/none"), "toolkit", "12.4", None).found

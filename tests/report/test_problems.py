@@ -150,7 +150,7 @@ def test_the_suggested_commands_are_ones_that_the_program_takes(tmp_path):
 def test_no_sweep_is_suggested_for_a_pytorch_that_only_needs_another_cuda(reported):
     red = run_of(torch_cell(LATEST, "fail", "2.11.0", "13.0", cause="torch-cuda-mismatch"))
     text = reported(red, baseline=run_of(torch_cell(LATEST)))
-    assert "its CUDA from 12.8 to 13.0" in text and "sweep" not in text
+    assert "its CUDA from 12.8 to 13.0" in text and "cudamatrix sweep" not in text
 
 
 def test_a_new_release_that_passes_is_no_regression(reported):

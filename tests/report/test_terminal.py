@@ -117,8 +117,8 @@ def test_an_unexpected_cell_comes_with_what_to_do_next(tmp_path, capsys):
 def test_nothing_from_a_cell_controls_the_terminal(tmp_path, capsys, monkeypatch):
     monkeypatch.delenv("NO_COLOR", raising=False)
     monkeypatch.setattr("cudamatrix.report.terminal.is_terminal", lambda stream: True)
-    monkeypatch.setattr("cudamatrix.report.terminal.paint", lambda text, style: text)
-    monkeypatch.setattr("cudamatrix.report.grid.paint", lambda text, style: text)
+    for module in ("terminal", "grid", "screen"):
+        monkeypatch.setattr(f"cudamatrix.report.{module}.paint", lambda text, style: text)
     results = unruly_run(tmp_path)
     print_results(Overview(results, tmp_path, diff(run_of(cell(), cell(results.cells[1].id)), results)))
     with terminal_progress() as progress:

@@ -103,13 +103,13 @@ def test_every_report_tells_new_from_still_broken(night, tmp_path):
     texts = [ended.stdout, *((tmp_path / "out" / name).read_text() for name in ("summary.md", "report.html"))]
     said = (
         "1 regression and 2 cells still broken",
-        "new: failed",
-        "still broken: failed",
+        "(1 cell, new)",
+        "(1 cell, still broken)",
         "no longer uses nvcc",
     )
     for text in texts:
         assert [words for words in said if words not in text] == []
-        assert text.index("New failures") < text.index("Still broken")
+        assert text.index("cell, new") < text.index("cell, still broken") < text.index("Still broken")
     cases = ElementTree.parse(tmp_path / "out/junit.xml").iter("testcase")
     labels = {case.get("classname"): case[0].get("message").partition(":")[0] for case in cases}
     assert labels == {"mylib": "still broken", "other": "new regression", "old": "still broken"}
