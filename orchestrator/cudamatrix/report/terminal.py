@@ -22,7 +22,7 @@ from cudamatrix.text import at_most, count, listed, one_line, plain, wrapped
 _ROOM, _ROOM_FOR_TROUBLE = 80, 60  # lines
 _SCREEN = 40
 _MOST_IN_DETAIL = 2  # further problems get three lines each
-_EXCERPT_LINES, _LONGEST_LINE = 5, 200
+_EXCERPT, _ERROR = (5, 200), (16, 1000)  # lines, and characters in each. An error ends with its advice
 _MOST_NOTES = 2
 
 
@@ -121,7 +121,7 @@ def _left_out(shown: Mapping[Section, int], how: str) -> list[str]:
         return []
     hidden = [f'"{section.title}"' for section, entries in shown.items() if section.entries and not entries]
     lines = _wrapped(f"There was no room for {listed(hidden)}.", "", "  ") if hidden else []
-    return [*lines, f"To print everything: {one_line(how)}"]
+    return [*lines, f"To print more: {one_line(how)}"]
 
 
 def _print(*paragraphs: Iterable[str]) -> None:
@@ -150,7 +150,7 @@ def _problem(problem: Problem, overview: Overview, full: bool) -> Iterator[str]:
     simulated = f" (simulated {example.simulated})" if example.simulated else ""
     yield f"  {one_line(f'{example.id} {describe(example)}{simulated}')}"
     yield from _wrapped(example.reason or "", "  its [[expect]] rule: ", "    ")
-    yield from _quoted(example.excerpt or "", full)
+    yield from _quoted(example.excerpt or "", None if full else _EXCERPT)
     for sentence in _explanations(example)[: None if full else _MOST_NOTES]:
         yield from _wrapped(sentence, "  note: ", " " * 8)
     yield from _log(example, overview)
@@ -170,8 +170,7 @@ def _errors(overview: Overview, full: bool) -> Iterator[Entry]:
     for reason, here in overview.by_reason("error").items():
         title = f"{count(len(here), 'cell')} ended in error, through no fault of the project"
         rerun = f"  Try again: {one_line(rerun_command(here[0], overview.run))}"
-        # An error ends with its advice, so it is quoted at length.
-        quoted = _quoted(reason, full, most=16)
+        quoted = _quoted(reason, None if full else _ERROR)
         yield [paint(title, "magenta"), *quoted, *some_ids(here, full), *_log(here[0], overview), rerun]
 
 
@@ -205,10 +204,11 @@ def _explanations(cell: Result) -> list[str]:
     return [*not_loaded(cell), *cell.notes]
 
 
-def _quoted(text: str, full: bool, most: int = _EXCERPT_LINES) -> list[str]:
+def _quoted(text: str, size: tuple[int, int] | None) -> list[str]:
     lines = plain(text).splitlines()
-    if not full:
-        lines = [line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]} ..." for line in lines]
+    if size:
+        most, widest = size
+        lines = [line if len(line) <= widest else f"{line[:widest]} ..." for line in lines]
         lines = at_most(lines, most, "more line")
     # The bar also keeps a line that begins with "::" from being a command to GitHub's runner.
     return [f"  | {line}" for line in lines]

@@ -12,7 +12,7 @@ from cudamatrix.model.job import Checkout, Job
 from cudamatrix.model.matrix import Matrix
 from cudamatrix.model.progress import Progress
 from cudamatrix.model.results import Result
-from cudamatrix.report.changes import Section
+from cudamatrix.report.changes import account
 from cudamatrix.report.status import describe
 from cudamatrix.results.change import compare
 from cudamatrix.results.diff import change_as_json
@@ -167,7 +167,8 @@ def as_text(answer: Answer, logs: Path) -> str:
         lines += [f"  {step.title} (skipped: {one_line(step.reason or '')})" for step in skipped]
     else:
         lines = [f"The first bad commit is {first.title}"]
-    lines += ["", *Section(answer.change.kind, [answer.change]).lines()]
+    lines += ["", f"  {one_line(answer.change.id)}"]
+    lines += [f"      {one_line(line)}" for line in account(answer.change)]
     if log := _log(answer, logs):
         lines.append(f"      log: {log}")
     return "\n".join([*lines, "", f"Tried {len(answer.steps)} commits."])
