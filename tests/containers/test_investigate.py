@@ -1,9 +1,11 @@
 """`why`, `sweep`, `shell` and `export`."""
 
+import json
 import os
 import pty
 import re
 import select
+import shlex
 import subprocess
 import sys
 import time
@@ -112,6 +114,22 @@ def test_sweep_finds_a_fix_that_is_one_patch_wide(demo):
 def test_sweep_over_every_cmake(demo):
     ran = demo.call("sweep", f"cmake-vars/{ON}/3.31.6/none", "--axis", "cmake", "--json")
     assert changes(ran) == [("3.17.0", "fail"), ("3.30.9", "pass"), ("3.31.0.1", "fail"), ("3.31.10", "pass")]
+
+
+@pytest.mark.slow
+def test_the_sweep_that_a_report_gives_finds_the_first_bad_release(new_project, tmp_path):
+    build = {"cmake": ["latest"], "run": ["cmake --version | grep 'version 3'"]}
+    project = new_project({"a": build}, toolkits=["none"])
+    earlier = project.run().results
+    earlier["cells"][0] |= {"outcome": "pass", "as_expected": True, "resolved": {"cmake": "3.31.6"}}
+    baseline = tmp_path / "earlier.json"
+    baseline.write_text(json.dumps(earlier))
+    printed = project.run("--baseline", baseline).stdout
+    assert "CMake changed from 3.31.6 to 4." in printed
+    command = re.search(r"cudamatrix (sweep .*)", printed)[1]
+    answer = project.call(*shlex.split(command), "--json").json
+    assert (answer["last_good"][:5], answer["first_bad"][:4]) == ("3.31.", "4.0.")
+    assert len(answer["tried"]) <= 8
 
 
 def test_sweep_over_toolkits(new_project):

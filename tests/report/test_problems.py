@@ -53,6 +53,20 @@ def test_each_report_starts_with_who_is_struck_and_what_to_run(reported, tmp_pat
         assert f"cudamatrix why --profile wide {cells[2].id}" in start
 
 
+def test_a_run_of_only_new_releases_does_not_say_that_every_user_is_struck(tmp_path):
+    cells = []
+    for toolkit in ("package-latest", "conda-latest"):
+        for word, torch in (("latest", "2.16.0"), ("nightly", "2.17.0.dev20270102")):
+            resolved = {"toolkit": "13.5.0", "cmake": "4.4.0", "torch": torch}
+            cells.append(cell(f"ext/debian-12/{toolkit}/latest/path/torch={word}", "fail", resolved=resolved))
+    (problem,) = Overview(run_of(*cells), tmp_path).problems
+    assert problem.who == [
+        "ext fails for users with CUDA 13.5.0 (latest) from NVIDIA's packages or CUDA 13.5.0 (latest) from "
+        "conda-forge, with CMake 4.4.0 (latest), with PyTorch 2.16.0 (latest) or 2.17.0.dev20270102 (nightly), "
+        "who only put nvcc on PATH"
+    ]
+
+
 def test_no_patch_is_suggested_where_none_can_help(reported):
     text = reported(run_of(cell(outcome="fail", cause="out-of-memory")))
     assert "cudamatrix why" in text and "cudamatrix fix" not in text

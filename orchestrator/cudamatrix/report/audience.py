@@ -13,8 +13,6 @@ from cudamatrix.text import listed
 from cudamatrix.versions import natural
 
 _MOST_NAMED = 4
-# These describe a user even in a run that has one value of them, where no pattern needs them.
-_ALWAYS_NAMED = ("toolkit", "torch", "hints")
 
 
 def who_fails(region: Region, space: Space) -> str:
@@ -23,12 +21,18 @@ def who_fails(region: Region, space: Space) -> str:
     clauses = []
     for axis in sorted(space.versions, key=lambda axis: (axis != "toolkit", axis == "hints")):
         values = space.values_in(axis, region.members)
-        is_telling = axis in _ALWAYS_NAMED and len(values) == 1 and values != [ABSENT]
         if axis == "toolkit":
             clauses.append(f"with {_installs(region, cells, len(values))}")
-        elif axis != "build" and (axis in region.terms or is_telling):
+        elif axis != "build" and (axis in region.terms or _describes_users(axis, values, cells)):
             clauses.append(_clause(axis, values, region, cells))
     return f"{_builds(region, space)} for users {', '.join(clauses)}"
+
+
+def _describes_users(axis: str, values: list[str], cells: list[Result]) -> bool:
+    """Of an axis that makes no difference in this run: whether users with other values may well be spared."""
+    if axis == "hints":
+        return len(values) == 1
+    return all(cell.follows_releases(axis) for cell in cells) or (axis == "torch" and ABSENT not in values)
 
 
 def _builds(region: Region, space: Space) -> str:
@@ -41,8 +45,8 @@ def _builds(region: Region, space: Space) -> str:
 
 
 def _installs(region: Region, cells: list[Result], how_many: int) -> str:
-    if "toolkit" not in region.terms and how_many > 1:
-        return "any install of CUDA"
+    if "toolkit" not in region.terms and how_many > 2:
+        return f"any of the {how_many} installs that were tried"
     phrases = []
     left = {cell.toolkit: cell for cell in cells}
     for term in region.terms.get("toolkit", ()):
@@ -73,7 +77,7 @@ def _clause(axis: str, values: list[str], region: Region, cells: list[Result]) -
     if axis == "hints":
         deeds = [HINTS[name]["deed"] if name in HINTS else f"have the hints {name}" for name in values]
         return f"who {_some(deeds, 'or')}"
-    if axis == "cmake":  # its terms are ranges of versions
+    if axis == "cmake" and axis in region.terms:  # its terms are ranges of versions
         words = [term.words for term in region.terms[axis] if term.words != ABSENT]
     else:
         words = []

@@ -12,9 +12,10 @@ from cudamatrix.report.changes import release_lines
 from cudamatrix.report.cover import Space
 from cudamatrix.report.next_steps import Step, next_steps
 from cudamatrix.report.status import grouped
-from cudamatrix.text import count
+from cudamatrix.text import at_most, count
 
 _MOST_AUDIENCES = 3
+_MOST_RELEASES = 4
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Problem:
     audiences: Sequence[str]  # sentences, that of the most cells first
     scattered: int  # the cells that none of them holds
     age: str | None  # with a baseline: "new" or "still broken"
-    releases: Sequence[Release]  # those that changed since the example last passed
+    releases: Sequence[Release]  # those that changed since a cell last passed, the example's first
     steps: Sequence[Step]
 
     @property
@@ -46,7 +47,7 @@ class Problem:
 
     @property
     def release_lines(self) -> list[str]:
-        return release_lines(self.releases)
+        return at_most(release_lines(self.releases), _MOST_RELEASES, "more release")
 
 
 def problems_of(
@@ -68,7 +69,7 @@ def problems_of(
             left &= ~region.members
         typical = space.cells_in(regions[0].members)
         example = next((cell for cell in [*typical, *cells] if cell.id in releases), typical[0])
-        changed = releases.get(example.id, ())
+        changed = [release for cell in [example, *cells] for release in releases.get(cell.id, ())]
         problem = Problem(
             cause=str(cause_of(example)),
             cells=cells,
@@ -76,8 +77,8 @@ def problems_of(
             audiences=[who_fails(region, space) for region in regions],
             scattered=left.bit_count(),
             age=ages.get(example.id),
-            releases=changed,
-            steps=next_steps(example, changed, run),
+            releases=list(dict.fromkeys(changed)),
+            steps=next_steps(example, releases.get(example.id, ()), run),
         )
         problems.append(problem)
     return sorted(problems, key=lambda each: (each.age == "still broken", -len(each.cells), each.cause))
