@@ -168,7 +168,8 @@ def test_what_init_writes_runs_as_it_is_from_an_installed_wheel(new_project, tmp
         [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", tmp_path, REPOSITORY],
         check=True,
     )
-    project = new_project(files={"pyproject.toml": PYPROJECT, "setup.py": SETUP})
+    readme = "pip install --no-build-isolation ."  # so that the shell has setuptools-scm
+    project = new_project(files={"pyproject.toml": PYPROJECT, "setup.py": SETUP, "README": readme})
     project.env["PYTHONPATH"] = os.fspath(tmp_path)
     where = project.call(
         "-c", "from cudamatrix.shipped import IMAGES; print(IMAGES)", prefix=[sys.executable]

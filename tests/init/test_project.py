@@ -235,3 +235,38 @@ def test_the_timeout_leaves_room_for_slow_kernels_on_one_job(tmp_path, files, ho
     cmake(tmp_path, KERNELS, **{f"k{number}.cu": "" for number in range(files - 1)})
     (build,) = load(tmp_path / "matrix.toml").tables.build.values()
     assert build.timeout >= 1.5 * hours * 3600
+
+
+def test_a_library_that_ctypes_opens_is_not_imported(tmp_path):
+    script = "setup(name='k', ext_modules=[Extension('k._cuda', ['k.cu'], libraries=['cuda'])])"
+    draft = initialised(tmp_path, {"setup.py": script, "k.cu": "", "k/__init__.py": "ctypes.CDLL(path)"})
+    assert 'ctypes.CDLL(importlib.util.find_spec("k._cuda").origin)' in draft.check
+    assert draft.device
+
+
+WORKSPACE = {
+    "Makefile": "HAS_NVCC := $(shell command -v nvcc)\nlint:\n\truff check",
+    "rust/Cargo.toml": "[workspace]\nmembers = ['crates/*']\n"
+    "[workspace.dependencies]\nk = { path = 'crates/k' }",
+    "rust/crates/app/Cargo.toml": "[package]\nname = 'app'\n[dependencies]\nk.workspace = true",
+} | {f"rust/crates/k/{name}": text for name, text in CRATE.items()}
+
+
+@pytest.mark.parametrize(
+    ("start", "source", "workdir", "feature"),
+    [(".", ".", "rust", "cuda"), ("rust/crates/app", "../..", "crates/app", "k/cuda")],
+)
+def test_the_build_script_may_be_in_another_member_of_a_workspace(tmp_path, start, source, workdir, feature):
+    draft = initialised(write(tmp_path, **WORKSPACE) / start, {})
+    assert (draft.source, draft.workdir, draft.runs_nvcc) == (source, workdir, True)
+    assert draft.run == [f"cargo build --offline --features {feature}"]
+
+
+@pytest.mark.parametrize(
+    ("extra", "majors"),
+    [("nvidia-cuda-nvrtc~=13.0", "13"), ("nvidia-cuda-nvrtc-cu12", "12"), ("cupy-cuda12x", "12 13")],
+)
+def test_the_toolkits_own_wheels_say_which_cuda_is_meant(tmp_path, extra, majors):
+    text = f"[project]\nname = 'k'\noptional-dependencies.all = ['{extra}']"
+    draft = initialised(tmp_path, {"pyproject.toml": text})
+    assert [toolkit[-4:-2] for toolkit in draft.major_toolkits] == majors.split()

@@ -22,8 +22,8 @@ _AUXILIARY_OPTION = re.compile(
 _DOWNLOADS = ("fetchcontent_declare", "externalproject_add", "cpmaddpackage", "cpmfindpackage", "file")
 # These ask through cudart, which a simulated GPU cannot answer.
 _ASKS_THE_GPU = re.compile(
-    r"(?i)^(?!.*march)\w+\(.*(arch|sm\b).*\b(native|auto)\b|^try_run\(.*(cuda|capab|gpu)|nvcc.* --?run\b"
-    r"|cudaGetDeviceProperties",
+    r"(?i)^(?!set_property|.*march).*(arch|sm\b).*\b(native|auto)\b"
+    r"|^try_run\(.*(cuda|capab|gpu)|nvcc.* --?run\b|cudaGetDeviceProperties",
     re.M,
 )
 
@@ -224,6 +224,8 @@ def choose_architectures(draft: Draft, commands: list[Command], defines: dict[st
         draft.is_told_architecture = True
         several = [name for name in told if switches.differs_from_one(defines[name])]
         return {name: switches.users_architecture(name, defines[name]) for name in several}
+    if switches.differs_from_one("\n".join(defaults)):
+        return one
     if _ASKS_THE_GPU.search(evidence):
         if "cuda_select_nvcc_arch_flags(" in draft.code:  # FindCUDA's, which keeps its answer there
             one = {"CUDA_GPU_DETECT_OUTPUT": switches.DOTTED_ARCHITECTURE}

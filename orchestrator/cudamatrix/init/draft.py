@@ -65,6 +65,7 @@ class Draft:
     network: bool = False
     device: bool = False
     timeout: int | None = None
+    upcoming: dict[str, list[str]] = field(default_factory=dict)  # the axes of that profile
     variant: Variant = field(default_factory=Variant)  # takes all cells but those of `major_toolkits`
 
     # Evidence, from which the keys that do not depend on the build system are chosen.
@@ -73,8 +74,10 @@ class Draft:
     builds_auxiliary: bool = True  # tests and examples, which pip does not build
     is_told_architecture: bool = False  # by `run` or `env`, so that the project's own list does not count
     has_own_torch_architectures: bool = False  # for when TORCH_CUDA_ARCH_LIST is not set
+    lacks_switch: bool = False  # CUDA is off, and `run` has no way to turn it on
     needs_nvcc_on_path: bool = False  # `run` takes nvcc's place from there
     torch: SpecifierSet | None = None  # the releases that it accepts; None when it does not build against one
+    python: SpecifierSet | None = None  # likewise; None when pip does not build it
     cuda_limits: list[str] = field(default_factory=list)  # version specifiers
     home_variables: list[str] = field(default_factory=list)  # such as CUDA_HOME, if the build reads them
 

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from cudamatrix.init import libraries, switches, systems
 from cudamatrix.init.draft import Draft
+from cudamatrix.init.first_use import draft_first_use
 from cudamatrix.init.instructions import instructions, least_cuda
 from cudamatrix.init.toolkits import choose_hints, choose_toolkits
 from cudamatrix.init.tree import Tree, read
+from cudamatrix.init.upcoming import upcoming_axes
 from cudamatrix.model.errors import InputError
 from cudamatrix.text import listed
 
@@ -54,6 +56,7 @@ def draft_matrix(directory: Path) -> Draft:
     draft.cuda_limits += least_cuda(tree)
     choose_toolkits(draft, is_slow=is_slow)
     choose_hints(draft, is_slow=is_slow)
+    draft.upcoming = upcoming_axes(draft)
     if draft.has_own_torch_architectures:
         _leave_architectures_to_the_project(draft)
     return draft
@@ -69,10 +72,11 @@ def _leave_architectures_to_the_project(draft: Draft) -> None:
 
 def _recognise(tree: Tree) -> Draft | None:
     """By the first build system that builds CUDA, unless users are told of a later one and not of it."""
-    first, with_cuda = None, None
+    first: Draft | None = None
+    with_cuda: Draft | None = None
     for system in systems.found_in(tree):
         is_documented = bool(instructions(tree, *system.programs))
-        if with_cuda and not is_documented:
+        if with_cuda and not with_cuda.lacks_switch and not is_documented:
             continue
         try:
             draft = system.draft(tree)
@@ -84,7 +88,7 @@ def _recognise(tree: Tree) -> Draft | None:
             raise InputError(f"{manifest} is not valid: {error}", "Fix it first.") from error
         first = first or draft
         if draft.runs_nvcc if with_cuda else _builds_cuda(draft):
-            if is_documented:
+            if is_documented and not draft.lacks_switch:
                 return draft
             with_cuda = draft
     return with_cuda or first
@@ -97,11 +101,14 @@ def _builds_cuda(draft: Draft) -> bool:
 def _choose_subproject(top: Tree, own: Draft | None) -> tuple[Tree, Draft]:
     subprojects = _subprojects(top, inside_project=own is not None)
     with_cuda = [(tree, draft) for tree, draft in subprojects if _builds_cuda(draft)]
+    if not with_cuda and (on_first_use := draft_first_use(top)):
+        return top, on_first_use
     if own and not with_cuda:
         return top, own
     if not subprojects:
         raise InputError(
-            f"{top.root} has no {listed(systems.build_files(), 'or')} that builds something",
+            f"{top.root} has no {listed(systems.build_files(), 'or')} that builds something, "
+            "and no call of torch.utils.cpp_extension.load",
             "Run `cudamatrix init` in the project's directory, which a matrix elsewhere names as `workdir`. "
             "`cudamatrix init --demo` writes a matrix to copy.",
         )

@@ -2,12 +2,11 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
+from cudamatrix.init.python_module import parse
 from cudamatrix.init.switches import ON
-from cudamatrix.init.tree import read
 
 _ACCEPTED_UNLESS = {ast.Lt: ">=", ast.GtE: "<"}
 _PROSE_KEYWORDS = ("description", "long_description", "keywords", "help")
@@ -16,10 +15,10 @@ _DEEPEST = 8  # names that stand for other names
 
 class SetupScript:
     def __init__(self, root: Path, paths: Iterable[Path]) -> None:
-        self._modules = [_parse(path) for path in paths]
+        self._modules = [parse(path) for path in paths]
         for name in _imports(self._modules):
             stem = root.joinpath(*name.split("."))
-            self._modules.append(_parse(stem.parent / f"{stem.name}.py"))
+            self._modules.append(parse(stem.parent / f"{stem.name}.py"))
         self._nodes = [node for module in self._modules for node in ast.walk(module)]
         self._calls = [node for node in self._nodes if isinstance(node, ast.Call)]
         self._assigned: dict[str, ast.expr] = {}
@@ -142,15 +141,6 @@ class SetupScript:
                 values = [self._value(item, depth + 1) for item in items]
                 return None if None in values else "".join(map(str, values))
         return None
-
-
-def _parse(path: Path) -> ast.Module:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return ast.parse(read(path))
-    except (SyntaxError, ValueError):  # it may be written for a newer Python than ours
-        return ast.Module([], [])
 
 
 def _imports(modules: list[ast.Module]) -> list[str]:

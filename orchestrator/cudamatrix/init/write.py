@@ -14,6 +14,8 @@ from cudamatrix.shipped import SHIPPED
 from cudamatrix.templates import template
 from cudamatrix.text import listed, one_line
 
+_WIDTH = 110
+
 
 def write_matrix(directory: Path) -> Draft:
     target = directory / "matrix.toml"
@@ -52,11 +54,14 @@ def render(draft: Draft) -> str:
 def _toml(value: object) -> str:
     """JSON's strings and lists are TOML's, but that TOML also forbids a bare DEL."""
     if isinstance(value, list):
-        value = list(dict.fromkeys(value))
+        items = [_toml(each) for each in dict.fromkeys(value)]
+        if len(items) > 1 and len(", ".join(items)) > _WIDTH:
+            return "[\n" + "".join(f"    {item},\n" for item in items) + "]"
+        return f"[{', '.join(items)}]"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def _comment(text: str) -> str:
     return textwrap.fill(
-        one_line(text), 110, initial_indent="# ", subsequent_indent="# ", break_on_hyphens=False
+        one_line(text), _WIDTH, initial_indent="# ", subsequent_indent="# ", break_on_hyphens=False
     )

@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 from cudamatrix.catalogue import tables
 from cudamatrix.init import cmake_options, switches
 from cudamatrix.init.draft import NO_ISOLATION, Draft
+from cudamatrix.init.first_use import add_first_use
 from cudamatrix.init.import_check import add_import_check
 from cudamatrix.init.instructions import Instruction, for_cuda, instructions
 from cudamatrix.init.libraries import providers
@@ -51,8 +52,19 @@ def draft_python(tree: Tree) -> Draft:
     _study_native_build(tree, draft, metadata)
     _choose_isolation(draft, metadata, told, undeclared)
     _find_version(tree, draft, metadata)
-    add_import_check(tree, draft, metadata)
+    declared = list(map(str, metadata.dependencies or []))
+    if _compiles_on_install(draft, metadata) or not add_first_use(tree, draft, declared):
+        add_import_check(tree, draft, metadata)
+    else:
+        draft.torch = metadata.accepted("torch")
     return draft
+
+
+def _compiles_on_install(draft: Draft, metadata: Metadata) -> bool:
+    """Naming .cu files does not show that: they may be package data."""
+    has_extensions = metadata.script.expression("ext_modules") or metadata.script.expression("cmdclass")
+    has_native_backend = draft.system not in ("setuptools", "Python") or draft.cmakes
+    return draft.runs_nvcc and bool(has_extensions or has_native_backend or "Extension" in draft.code)
 
 
 def _add_requirements(draft: Draft, metadata: Metadata) -> list[str]:
@@ -111,7 +123,7 @@ def _installs_from_source(instruction: Instruction, name: str) -> bool:
 
 
 def _choose_python(draft: Draft, metadata: Metadata) -> None:
-    accepted = metadata.requires_python
+    accepted = draft.python = metadata.requires_python
     default = tables.platform_of(None).python
     if f"{default}.2" not in accepted:
         draft.pythons = [version for version in _PYTHONS if f"{version}.99" in accepted][:1]
@@ -253,6 +265,7 @@ def _study_cmake(tree: Tree, draft: Draft, metadata: Metadata, options_variable:
     for option in options:
         name = option.removeprefix("-D").partition("=")[0]
         if name not in draft.code and not switches.names_architectures(name):
+            draft.lacks_switch = True
             draft.decisions.append(f"CMake needs {option} to build CUDA. Make setup.py pass it on.")
 
 
