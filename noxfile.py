@@ -1,6 +1,7 @@
 """`nox -s matrix` is the main job and `nox -s tests` tests it. Each session installs what it needs."""
 
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -95,6 +96,16 @@ def warnings(session: nox.Session) -> None:
     """Compiles all the C with -Werror, for x86-64, Arm and Windows."""
     session.install(*nox.project.dependency_groups(PROJECT, "headers"))
     session.run("scripts/check_warnings.sh", external=True)
+
+
+@nox.session(reuse_venv=True, default=False)
+def dist(session: nox.Session) -> None:
+    """Builds the sdist, and the wheel from it, and checks them. `nox -s dist -- TAG` checks the version."""
+    session.install("build", "twine")
+    shutil.rmtree("dist", ignore_errors=True)
+    session.run("python", "-m", "build")
+    session.run("twine", "check", "--strict", *Path("dist").iterdir())
+    session.run("scripts/check_release.sh", *session.posargs, external=True)
 
 
 @nox.session(reuse_venv=True, default=False)

@@ -57,7 +57,7 @@ jobs:
               shards = json.load(file)
           count = shards["count"]
           large = shards["gigabytes"] > 10  # GitHub promises 14 GB, and the builds need some
-          projects = 1  # each source has a compile cache of its own
+          projects = 1  # each source has a compile cache of its own, in each profile
           megabytes = max(1, int(os.environ["COMPILE_CACHE_MB"]) // (count * projects))
           with open(os.environ["GITHUB_OUTPUT"], "a") as output:
               print(f"count={count}", file=output)
@@ -314,7 +314,7 @@ jobs:
 
   # Or a week of compile caches would push the repository's other caches out.
   tidy:
-    needs: report
+    needs: [report]
     if: ${{ !cancelled() }}
     runs-on: ubuntu-24.04
     permissions:

@@ -48,3 +48,15 @@ jobs:
           name: cudamatrix-report
           path: ${{ runner.temp }}/report
           overwrite: true
+
+  action:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+          fetch-depth: 0
+      - uses: ./
+        with:
+          checkout: false
+          options: --build robust

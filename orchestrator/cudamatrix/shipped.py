@@ -1,4 +1,4 @@
-"""Where `images/`, `bindings/` and their matrix.toml are: inside a wheel, or at the top of a checkout."""
+"""Where `images/`, `bindings/`, matrix.toml and action.yml are: in a wheel, or at the top of a checkout."""
 
 from pathlib import Path
 

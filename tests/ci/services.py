@@ -12,7 +12,9 @@ from pathlib import Path
 
 import yaml
 
-from cudamatrix.ci.workflow import PIPELINE, WORKFLOW
+from cudamatrix.ci.workflow import PIPELINE, PULL_REQUEST_WORKFLOW, WORKFLOW
+
+ACTION = Path(__file__).parents[2] / "action.yml"
 
 # Stands in for GitHub's client. Each earlier run is a directory with its artifacts.
 GH = """#!/bin/sh
@@ -68,6 +70,28 @@ class GitHub:
             shutil.copytree(directory, self.earlier_runs / str(self.night) / name)
         return codes
 
+    def run_event(self, event, *, action=None, labels=(), before=""):
+        """The exit code of the workflow for pull requests or, given its inputs, of the action."""
+        self.night += 1
+        self.artifacts, self.restored, self.summary = {}, [], self._new_directory() / "summary"
+        head = subprocess.check_output(["git", "-C", self.project, "rev-parse", "HEAD"], text=True)
+        env = {"GITHUB_EVENT_NAME": event, "GITHUB_SHA": head.strip()}
+        is_accepted = "contains(github.event.pull_request.labels.*.name, 'cudamatrix-accept')"
+        context = {
+            "github.run_id": self.night,
+            "github.run_attempt": 1,
+            "github.event.merge_group.base_sha || github.event.before": before,
+            is_accepted: json.dumps("cudamatrix-accept" in labels),
+            "runner.temp": self._new_directory(),
+        }
+        if action is None:
+            workflow = yaml.safe_load((self.project / PULL_REQUEST_WORKFLOW).read_text())
+            return self._run_job(workflow["jobs"]["cudamatrix"], context, workflow["env"] | env)
+        written = yaml.safe_load(ACTION.read_text())
+        for name, declared in written["inputs"].items():
+            context[f"inputs.{name}"] = action.get(name, declared["default"])
+        return self._run_job(written["runs"], context, env)
+
     def _new_directory(self):
         return Path(tempfile.mkdtemp(dir=self.directory))
 
@@ -78,11 +102,14 @@ class GitHub:
         workspace, to_save = self._copy(self.project), []
         env = env | job.get("env", {})
         for step in job["steps"]:
-            installing = step.get("run", "").startswith("pip install")  # the one under test is there already
+            installing = step.get("name") == "Install cudamatrix"  # the one under test is there already
             if installing or not holds(step.get("if"), context):
                 continue
             if "uses" in step:
-                self._use(step["uses"].partition("@")[0], expand(step.get("with", {}), context), to_save)
+                inputs = expand(step.get("with", {}), context)
+                matched = self._use(step["uses"].partition("@")[0], inputs, to_save)
+                context[f"steps.{step.get('id')}.outputs.cache-primary-key"] = inputs.get("key")
+                context[f"steps.{step.get('id')}.outputs.cache-matched-key"] = matched or ""
                 continue
             code = self._run_script(step, context, env, workspace)
             context[f"steps.{step.get('id')}.outcome"] = "failure" if code else "success"
@@ -108,7 +135,8 @@ class GitHub:
             "GITHUB_STEP_SUMMARY": self.summary,
             "RUNNER_TEMP": context["runner.temp"],
         }
-        shell = [sys.executable, "-c"] if step.get("shell") == "python" else ["bash", "-ec"]
+        shells = {"python": [sys.executable, "-c"], "bash": ["bash", "-eo", "pipefail", "-c"]}
+        shell = shells.get(step.get("shell"), ["bash", "-ec"])
         directory = expand({"": step.get("working-directory", workspace)}, context)[""]
         code = subprocess.run([*shell, step["run"]], cwd=directory, env=env).returncode
         for key, _, value in (line.partition("=") for line in output.read_text().splitlines()):
@@ -118,8 +146,11 @@ class GitHub:
         return code
 
     def _use(self, action, inputs, to_save):
+        """Returns the key of the cache entry that it restored, if any."""
+        keys = []
         if action == "actions/upload-artifact":
-            self.artifacts[inputs["name"]] = self._copy(inputs["path"])
+            if Path(inputs["path"]).exists():
+                self.artifacts[inputs["name"]] = self._copy(inputs["path"])
         elif action == "actions/download-artifact":
             pattern = inputs.get("pattern") or inputs["name"]
             for name in filter(lambda name: Path(name).match(pattern), self.artifacts):
@@ -139,6 +170,7 @@ class GitHub:
             to_save += [inputs] * (action == "actions/cache")
         else:
             assert action in ("actions/checkout", "actions/setup-python")
+        return keys[-1] if keys else None
 
 
 def holds(condition, context):
@@ -154,7 +186,7 @@ def holds(condition, context):
 
 def expand(table, context):
     return {
-        key: re.sub(r"\$\{\{ (\S+) }}", lambda match: str(context.get(match[1], "")), str(value))
+        key: re.sub(r"\$\{\{ (.+?) }}", lambda match: str(context.get(match[1], "")), str(value))
         for key, value in table.items()
     }
 
@@ -162,7 +194,7 @@ def expand(table, context):
 def run_pipeline(project, cache, night, **variables):
     """GitLab's jobs, each in a fresh checkout. Returns the exit code of each attempt, and the JUnit report."""
     pipeline, codes = yaml.safe_load((project / PIPELINE).read_text()), []
-    base = pipeline.pop(".cudamatrix")
+    bases = {name: pipeline.pop(name) for name in list(pipeline) if name.startswith(".")}
     variables = {
         "CI_PIPELINE_ID": night.name,
         "CI_COMMIT_REF_SLUG": "main",
@@ -170,7 +202,7 @@ def run_pipeline(project, cache, night, **variables):
     } | variables
     variables["PATH"] = search_path(night.parent / "bin")
     for name, job in pipeline.items():
-        job, total = base | job, job.get("parallel", 1)
+        job, total = bases[job["extends"]] | job, job.get("parallel", 1)
         retry = job.get("retry", {"max": 0, "exit_codes": None})
         for index in range(1, total + 1):
             env = os.environ | variables | {"CI_NODE_INDEX": str(index), "CI_NODE_TOTAL": str(total)}

@@ -3,11 +3,15 @@ import subprocess
 import pytest
 from packaging.requirements import Requirement
 
-from cudamatrix import __version__
-from cudamatrix.ci.origin import as_given, of_record
+from cudamatrix.ci import origin as origins
+from cudamatrix.ci.origin import as_given
 from cudamatrix.model.errors import InputError
 
 VCS = {"vcs_info": {"vcs": "git", "commit_id": "abc123", "requested_revision": "main"}}
+
+
+def of_record(record, top, version="1.2.1.dev3+gabc123"):
+    return origins.of_record(record, top, version)
 
 
 def git(directory, *arguments):
@@ -41,7 +45,20 @@ def test_an_address_is_pinned_and_loses_its_login(record, address, warning, tmp_
 
 
 def test_an_index_gives_the_version(tmp_path):
-    assert of_record(None, tmp_path).requirement == f"cudamatrix=={__version__}"
+    assert of_record(None, tmp_path, "1.2.0").requirement == "cudamatrix==1.2.0"
+
+
+def test_a_release_is_pinned_by_its_version_wherever_it_came_from(checkout, tmp_path):
+    cloned = of_record({"url": "https://example.org/a", **VCS}, tmp_path, "1.2.0")
+    assert cloned.requirement == "cudamatrix @ git+https://example.org/a@v1.2.0"
+    wheel = of_record({"url": (tmp_path / "a.whl").as_uri(), "archive_info": {}}, tmp_path, "1.2.0")
+    assert wheel.requirement == "cudamatrix==1.2.0" and "index" in wheel.warnings[0]
+
+    git(checkout, "remote", "add", "origin", "https://example.org/a")
+    git(checkout, "tag", "v1")
+    git(checkout, "tag", "v1.2.0")
+    tagged = of_record({"url": checkout.as_uri(), "dir_info": {}}, tmp_path)
+    assert tagged.requirement == "cudamatrix @ git+https://example.org/a@v1.2.0"
 
 
 def test_a_checkout_gives_its_remote_and_commit(checkout, tmp_path):

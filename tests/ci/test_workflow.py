@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -9,7 +10,15 @@ import pytest
 import yaml
 
 from cudamatrix.catalogue.tables import platforms
-from cudamatrix.ci.workflow import INCLUDED_PIPELINE, PIPELINE, WORKFLOW, Nightly, write_workflow
+from cudamatrix.ci.workflow import (
+    INCLUDED_MERGE_REQUEST_PIPELINE,
+    INCLUDED_PIPELINE,
+    PIPELINE,
+    WORKFLOW,
+    Plan,
+    write_pull_request_workflow,
+    write_workflow,
+)
 from cudamatrix.fetch import condaforge
 from cudamatrix.fetch.cache import DownloadCache
 from cudamatrix.model.cell import Cell
@@ -19,6 +28,13 @@ from report.runs import command
 
 REPOSITORY = Path(__file__).parents[2]
 MATRIX = '[matrix]\ntoolkit = ["runfile-12.8"]\n[build.mylib]\nrun = ["true"]\n'
+UPCOMING = '[profile.upcoming]\ntoolkit = ["wheel-13.0"]\n'
+
+
+def assert_fits_schema(name, *paths):
+    checker = [sys.executable, "-m", "check_jsonschema", "--builtin-schema", f"vendor.{name}"]
+    checked = subprocess.run([*checker, *paths], capture_output=True, text=True)
+    assert checked.returncode == 0, checked.stdout
 
 
 @pytest.fixture(autouse=True)
@@ -50,23 +66,26 @@ def lint(cache, tmp_path_factory):
 def test_actionlint_accepts_what_is_written(fidelity, arch, monkeypatch, lint):
     monkeypatch.setitem(platforms(), "some", replace(platforms()["debian-12"], arch=arch))
     cells = [Cell("mylib", "some", "wheel-13.0", "-", "none")]
+    plan = Plan(Path("matrix.toml"), cells, "nightly", fidelity)
     lint(
-        path := write_workflow(
-            Nightly(Path("matrix.toml"), "a @ git+https://b#c", cells, "nightly", fidelity)
-        )
+        nightly := write_workflow("a @ git+https://b#c", [plan, replace(plan, profile="upcoming")]),
+        pull_request := write_pull_request_workflow("a @ git+https://b#c", plan),
     )
-    assert ("setup-qemu-action" in path.read_text()) == (arch == "aarch64")
+    for path in (nightly, pull_request):
+        assert ("setup-qemu-action" in path.read_text()) == (arch == "aarch64")
+        assert_fits_schema("github-workflows", path)
 
 
 @pytest.mark.integration
 def test_actionlint_accepts_our_own_workflows(lint):
     paths = sorted(REPOSITORY.glob(".github/workflows/*.yml"))
-    assert len(paths) == 3
+    assert paths
     lint(*paths)
+    assert_fits_schema("github-actions", REPOSITORY / "action.yml")
 
 
 def test_our_nightly_is_what_users_get():
-    written = write_workflow(Nightly(Path("matrix.toml"), ".", [], "nightly", "vendor"))
+    written = write_workflow(".", [Plan(Path("matrix.toml"), [], "nightly", "vendor")])
     ours, theirs = (yaml.safe_load(path.read_text())["jobs"] for path in (REPOSITORY / WORKFLOW, written))
     assert ours == theirs
 
@@ -95,7 +114,7 @@ def test_a_matrix_in_a_directory_of_any_name_is_found_from_the_top(project, tmp_
 @pytest.mark.parametrize("name", ["../matrix.toml", "${{ a }}.toml", "two\nlines.toml"])
 def test_refuses_a_matrix_that_ci_could_not_name(name):
     with pytest.raises(InputError):
-        write_workflow(Nightly(Path(name), "."))
+        write_workflow(".", [Plan(Path(name))])
     assert not WORKFLOW.exists()
 
 
@@ -191,10 +210,32 @@ def test_our_own_pipeline_gets_no_second_copy():
 @pytest.mark.integration
 @pytest.mark.parametrize("options", [(), ("--socket",)])
 def test_gitlabs_schema_accepts_what_is_written(options):
-    Path("matrix.toml").write_text(MATRIX)
+    Path("matrix.toml").write_text(MATRIX + UPCOMING)
     Path(".gitmodules").touch()
     command("ci", "--system", "gitlab", *options)
-    checker = [sys.executable, "-m", "check_jsonschema", "--builtin-schema", "vendor.gitlab-ci", "-o", "json"]
-    checked = subprocess.run([*checker, PIPELINE], capture_output=True, text=True)
-    assert json.loads(checked.stdout)["status"] == "ok", checked.stdout
+    command("ci", "--system", "gitlab", "--pull-request", *options)
+    assert_fits_schema("gitlab-ci", PIPELINE, INCLUDED_MERGE_REQUEST_PIPELINE)
     assert ("dind" in PIPELINE.read_text()) == (not options)
+
+
+def test_a_nightly_pipeline_can_follow_one_for_merge_requests():
+    Path("matrix.toml").write_text(MATRIX)
+    command("ci", "--system", "gitlab", "--pull-request")
+    assert f"local: {INCLUDED_PIPELINE}" in command("ci", "--system", "gitlab").stdout
+    first, second = (yaml.safe_load(path.read_text()) for path in (PIPELINE, INCLUDED_PIPELINE))
+    assert first.keys().isdisjoint(second)
+
+
+@pytest.mark.parametrize(
+    ("options", "runs"),
+    [
+        (["--toolkit", "runfile-*"], ["--toolkit 'runfile-*'", "--profile upcoming --refresh"]),
+        (["--build", "my*"], ["--build 'my*'", "--profile upcoming --build 'my*' --refresh"]),
+        (["--build", "other"], ["--build other"]),
+        (["--profile", "upcoming"], ["--profile upcoming --refresh"]),
+    ],
+)
+def test_the_upcoming_profile_runs_once_and_keeps_only_the_choice_of_builds(options, runs):
+    Path("matrix.toml").write_text(f'{MATRIX}{UPCOMING}build = ["mylib"]\n[build.other]\nrun = ["true"]')
+    command("ci", *options)
+    assert re.findall(r'cudamatrix run -f matrix.toml (.*) "\$\{options', WORKFLOW.read_text()) == runs

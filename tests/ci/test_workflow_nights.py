@@ -118,6 +118,39 @@ def test_each_attempt_gets_the_work_of_those_before_and_a_night_only_the_compile
 
 
 @pytest.mark.parametrize("system", ["github", "gitlab"])
+def test_the_upcoming_profile_has_its_own_baseline_and_verdict(system, tmp_path, monkeypatch):
+    (project := tmp_path / "project").mkdir()
+    (project / "matrix.toml").write_text(MATRIX + '[profile.upcoming]\ntoolkit = ["wheel-13.0"]\n')
+    monkeypatch.chdir(project)
+    github, tonight = Nightly(system, tmp_path).github, tmp_path / "tonight"
+
+    def night(number, outcome, release):
+        """Both verdicts, and the upcoming profile's summary."""
+        shutil.rmtree(tonight, ignore_errors=True)
+        upcoming = cell("mylib/debian-12/wheel-13.0/-/none", outcome, resolved={"toolkit": release})
+        for place, result in (("1", WITH_NVCC), ("2", upcoming)):
+            store.write(run_of(result, shard={"index": 1, "count": 1}), tonight / place)
+        if github:
+            codes = github.run_workflow()
+            summary = github.artifacts["cudamatrix-upcoming-report"] / "summary.md"
+            return codes["report"], codes["upcoming-report"], summary.read_text()
+        codes, junit = run_pipeline(project, tmp_path / "kept", tmp_path / str(number))
+        return codes[2], codes[5], junit.with_name("summary.md").read_text()
+
+    assert night(1, "pass", "13.0.1")[:2] == (0, 0)
+    today, tomorrow, summary = night(2, "fail", "13.0.2")
+    assert (today, tomorrow) == (0, 1)
+    assert "13.0.1" in summary and "13.0.2" in summary and "runfile-12.8" not in summary
+    assert ["--refresh" in run for run in (tonight / "runs").read_text().splitlines()] == [False, True]
+    if github:
+        compiled = [key for key in github.cache if "compiled" in key]
+        assert compiled == [
+            "cudamatrix-compiled-1-of-1-2-1-shard",
+            "cudamatrix-upcoming-compiled-1-of-1-2-1-upcoming-shard",
+        ]
+
+
+@pytest.mark.parametrize("system", ["github", "gitlab"])
 def test_a_night_gives_up_after_three_attempts_and_hides_no_regression(nightly):
     assert nightly.night(WITH_NVCC) == (0,)
     assert nightly.night(UNFINISHED, UNFINISHED, UNFINISHED) == (4,)

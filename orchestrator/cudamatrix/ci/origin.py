@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
 
+from packaging.version import Version
+
 from cudamatrix import __version__
 from cudamatrix.fetch.redaction import without_logins
 from cudamatrix.fetch.remote import local_path
@@ -15,6 +17,7 @@ from cudamatrix.model.errors import InputError
 from cudamatrix.source import git
 
 _PACKAGE = Path(__file__).resolve().parents[1]
+_RELEASE_TAGS = "v[0-9]*.[0-9]*.[0-9]*"
 _SCP_STYLE = re.compile(r"([^/:]{2,}):(?!//)/?(.*)")  # git@host:path. One letter would be a Windows drive.
 
 
@@ -43,27 +46,34 @@ def of_this_copy(top: Path) -> Origin:
     """`top` is the user's repository, which CI has."""
     project = _PACKAGE.parents[1]
     if _PACKAGE.parent.name == "orchestrator":  # an editable install, or none
-        return _of_path(project, top)
+        return _of_path(project, top) or _of_unreachable(project, None)
     recorded = metadata.distribution("cudamatrix").read_text("direct_url.json")
-    return of_record(json.loads(recorded) if recorded else None, top)
+    return of_record(json.loads(recorded) if recorded else None, top, __version__)
 
 
-def of_record(record: dict[str, Any] | None, top: Path) -> Origin:
+def of_record(record: dict[str, Any] | None, top: Path, version: str) -> Origin:
     """From the direct_url.json of PEP 610, which installers write for anything but an index."""
     if record is None:
         warning = "This copy came from a package index. If that is a private one, set PIP_INDEX_URL in CI."
-        return Origin(f"cudamatrix=={__version__}", (warning,))
+        return Origin(f"cudamatrix=={version}", (warning,))
     url, subdirectory = record["url"], record.get("subdirectory", "")
     path = local_path(url)
     vcs = record.get("vcs_info")
     if path:
-        return _of_path(path / subdirectory, top, vcs["commit_id"] if vcs else "HEAD")
+        ref = vcs["commit_id"] if vcs else "HEAD"
+        return _of_path(path / subdirectory, top, ref) or _of_unreachable(path, version)
     if vcs:
-        return _of_url(f"{vcs['vcs']}+{url}", vcs["commit_id"], subdirectory)
+        # A release's version came from its tag.
+        ref = f"v{version}" if _is_release(version) else vcs["commit_id"]
+        return _of_url(f"{vcs['vcs']}+{url}", ref, subdirectory)
     return _of_url(url, None, subdirectory)
 
 
-def _of_url(url: str, commit: str | None, subdirectory: str) -> Origin:
+def _is_release(version: str) -> bool:
+    return not (Version(version).is_devrelease or Version(version).local)
+
+
+def _of_url(url: str, ref: str | None, subdirectory: str) -> Origin:
     parts = urlsplit(url)
     public = without_logins(url)
     warnings = []
@@ -74,14 +84,14 @@ def _of_url(url: str, commit: str | None, subdirectory: str) -> Origin:
     elif public != url:
         warnings.append("The address had a login, which was left out. Give CI its own, from a secret.")
     requirement = f"cudamatrix @ {public}"
-    if commit:
-        requirement += f"@{commit}"
+    if ref:
+        requirement += f"@{ref}"
     if subdirectory not in ("", "."):
         requirement += f"#subdirectory={quote(subdirectory)}"
     return Origin(requirement, tuple(warnings))
 
 
-def _of_path(path: Path, top: Path, ref: str = "HEAD") -> Origin:
+def _of_path(path: Path, top: Path, ref: str = "HEAD") -> Origin | None:
     path = path.resolve()
     checkout = git.top_of(path) if path.exists() else None
     if checkout == top:
@@ -91,8 +101,23 @@ def _of_path(path: Path, top: Path, ref: str = "HEAD") -> Origin:
     if checkout and path.is_dir() and _is_tracked(path, checkout):
         commit, url = git.commit_of(checkout, ref), _remote_url(checkout)
         if commit and url:
-            origin = _of_url(f"git+{url}", commit, path.relative_to(checkout).as_posix())
+            ref = _release_tag(checkout, commit) or commit
+            origin = _of_url(f"git+{url}", ref, path.relative_to(checkout).as_posix())
             return Origin(origin.requirement, (*origin.warnings, *_if_unpublished(checkout, commit)))
+    return None
+
+
+def _release_tag(checkout: Path, commit: str) -> str | None:
+    tags = git.git(checkout, "tag", "--points-at", commit, "--sort=-v:refname", "--list", _RELEASE_TAGS)
+    return next(iter(tags.split()), None)
+
+
+def _of_unreachable(path: Path, version: str | None) -> Origin:
+    if version and _is_release(version):
+        warning = (
+            f"This copy came from {path}. CI takes that release from its package index, which must have it."
+        )
+        return Origin(f"cudamatrix=={version}", (warning,))
     warning = (
         f"This copy came from {path}, which CI will not have. Set REQUIREMENT in the file to a git URL or "
         "to a wheel in your repository, or delete the file and pass that as --requirement."

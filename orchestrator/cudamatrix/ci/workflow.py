@@ -1,9 +1,11 @@
-"""Writes the nightly CI pipeline of a user's project, for GitHub or GitLab."""
+"""Writes a project's pipelines for GitHub or GitLab: the nightly one, and the one for pull requests."""
 
 import json
 import os
+import re
 import shlex
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,25 +15,32 @@ from cudamatrix.catalogue.tables import platforms
 from cudamatrix.model.cell import Cell, Fidelity
 from cudamatrix.model.errors import InputError
 from cudamatrix.output import replace_file
+from cudamatrix.shipped import SHIPPED
 from cudamatrix.source.git import top_of
 from cudamatrix.templates import template
 
 WORKFLOW = Path(".github/workflows/cudamatrix.yml")
+PULL_REQUEST_WORKFLOW = Path(".github/workflows/cudamatrix-pull-request.yml")
 PIPELINE = Path(".gitlab-ci.yml")
 INCLUDED_PIPELINE = Path(".gitlab/ci/cudamatrix.yml")
+INCLUDED_MERGE_REQUEST_PIPELINE = Path(".gitlab/ci/cudamatrix-merge-request.yml")
+UPCOMING = "upcoming"  # the profile of releases that users do not have yet
 
-_SIGNATURE = "# Written by `cudamatrix ci`, and yours to edit."
+_SIGNATURES = {
+    "nightly": "# Written by `cudamatrix ci`, and yours to edit.",
+    "pull_request": "# Written by `cudamatrix ci --pull-request`, and yours to edit.",
+}
+_SHARED_STEPS = re.compile(r"copies the steps below this line.*\n")  # in action.yml
 MOST_SHARDS = 16
 _ATTEMPTS = 3  # the most that GitLab's `retry` gives
 _GITLAB_GIGABYTES = 20  # of the 30 on GitLab.com's default runner, which holds the system too
 
 
 @dataclass(frozen=True)
-class Nightly:
-    """What the pipeline runs."""
+class Plan:
+    """What one set of jobs runs."""
 
     matrix: Path
-    requirement: str
     cells: Sequence[Cell] = ()
     profile: str | None = None
     fidelity: Fidelity = "assembled"
@@ -60,27 +69,79 @@ def repository_top() -> Path:
     return top_of(here) or here
 
 
-def write_workflow(nightly: Nightly) -> Path:
-    for text in (nightly.requirement, *_options(nightly)):
+def write_workflow(requirement: str, plans: Sequence[Plan]) -> Path:
+    """`plans` has the main one, and then that of the upcoming profile, if any."""
+    _refuse_expressions(requirement, plans)
+    values = {"requirement": _quoted(requirement), **_nightly_values(plans)}
+    return _write(WORKFLOW, "nightly", "github", plans[0], values)
+
+
+def write_pull_request_workflow(requirement: str, plan: Plan) -> Path:
+    _refuse_expressions(requirement, [plan])
+    _, matrix, *selectors = _options(plan)
+    values = {
+        "requirement": _quoted(requirement),
+        "matrix": _quoted(matrix),
+        "selectors": _quoted(shlex.join(selectors)),
+        "steps": _steps_of_action(),
+    }
+    return _write(PULL_REQUEST_WORKFLOW, "pull_request", "github", plan, values)
+
+
+def write_pipeline(requirement: str, plans: Sequence[Plan], *, socket: bool = False) -> Path:
+    name, values = _on_gitlab("nightly", INCLUDED_PIPELINE, requirement, socket)
+    return _write(name, "nightly", "gitlab", plans[0], values | _nightly_values(plans))
+
+
+def write_merge_request_pipeline(requirement: str, plan: Plan, *, socket: bool = False) -> Path:
+    name, values = _on_gitlab("pull_request", INCLUDED_MERGE_REQUEST_PIPELINE, requirement, socket)
+    return _write(name, "pull_request", "gitlab", plan, values)
+
+
+def _refuse_expressions(requirement: str, plans: Sequence[Plan]) -> None:
+    for text in (requirement, *(word for plan in plans for word in _options(plan))):
         if "${{" in text:
             raise InputError(f"GitHub would read {text!r} as an expression", "Write it without ${{.")
-    return _write(WORKFLOW, "workflow.yml.j2", nightly, requirement=_quoted(nightly.requirement))
 
 
-def write_pipeline(nightly: Nightly, *, socket: bool = False) -> Path:
-    """Beside a .gitlab-ci.yml of the user's own, it is a file for that one to include."""
+def _steps_of_action() -> str:
+    """A workflow cannot name the action itself, since this copy need not have come from GitHub."""
+    _, steps = _SHARED_STEPS.split((SHIPPED / "action.yml").read_text("utf-8"))
+    steps = re.sub(r"\binputs\.(\w+)", lambda match: f"env.{match[1].upper()}", steps)
+    # A step has the workflow's variables already.
+    steps = re.sub(r"^ *(\w+): \$\{\{ env\.\1 }}\n", "", steps, flags=re.MULTILINE)
+    steps = re.sub(r"^( *)env:\n(?!\1 )", "", steps, flags=re.MULTILINE)
+    return textwrap.indent(steps, "  ")
+
+
+def _nightly_values(plans: Sequence[Plan]) -> dict[str, object]:
+    nights: list[dict[str, object]] = []
+    for plan in plans:
+        options = _options(plan)
+        # Even a runner that keeps its disk must ask again what `latest` and `nightly` stand for.
+        refresh = ["--refresh"] if plan.profile == UPCOMING else []
+        nights.append(
+            {
+                "plan": plan,
+                "prefix": f"{UPCOMING}-" if nights else "",  # of its jobs, caches and artifacts
+                "options": shlex.join(options),
+                "run_options": shlex.join(options + refresh),
+            }
+        )
+    return {"nights": nights, "projects": sum(plan.projects for plan in plans)}
+
+
+def _on_gitlab(event: str, included: Path, requirement: str, socket: bool) -> tuple[Path, dict[str, object]]:
+    """Beside another .gitlab-ci.yml, the pipeline is a file for that one to include."""
     main = repository_top() / PIPELINE
     existing = main.read_bytes() if main.is_file() else b""
-    is_users = os.path.lexists(main) and not existing.startswith(_SIGNATURE.encode())
-    return _write(
-        INCLUDED_PIPELINE if is_users else PIPELINE,
-        "pipeline.yml.j2",
-        nightly,
-        requirement=_quoted(nightly.requirement.replace("$", "$$")),  # or GitLab would expand it
-        stage=_quoted(_stage(existing)),
-        shards=nightly.shards,
-        socket=socket,
-    )
+    is_another = os.path.lexists(main) and not existing.startswith(_SIGNATURES[event].encode())
+    values = {
+        "requirement": _quoted(requirement.replace("$", "$$")),  # or GitLab would expand it
+        "stage": _quoted(_stage(existing)),
+        "socket": socket,
+    }
+    return included if is_another else PIPELINE, values
 
 
 def _stage(pipeline: bytes) -> str:
@@ -95,21 +156,20 @@ def _stage(pipeline: bytes) -> str:
     return str(stages[-1]) if stages and "test" not in stages else "test"
 
 
-def _write(name: Path, template_name: str, nightly: Nightly, **values: object) -> Path:
+def _write(name: Path, event: str, system: str, plan: Plan, values: Mapping[str, object]) -> Path:
     top = repository_top()
     path = Path(os.path.relpath(top / name))
     if os.path.lexists(path):
         raise InputError(f"{path} exists already, and was left as it is", "Move it away to write a new one.")
-    options = _options(nightly)
-    for text in (nightly.requirement, *options):
-        if not text.isprintable():
-            raise InputError(f"CI would not read {text!r} as it is written", "Use printable characters only.")
+    options = _options(plan)
+    for text in options:
+        _require_printable(text)
     delimiters = {"variable_start_string": "<<", "variable_end_string": ">>"}  # GitHub has taken {{ and }}
-    source = Path(__file__).with_name(template_name)
+    source = Path(__file__).with_name(f"{event}_{system}.yml.j2")
     text = template(source, {}, lstrip_blocks=True, keep_trailing_newline=True, **delimiters).render(
         values,
-        signature=_SIGNATURE,
-        nightly=nightly,
+        signature=_SIGNATURES[event],
+        plan=plan,
         options=shlex.join(options),
         file=shlex.join(options[:2]),
         submodules=(top / ".gitmodules").exists(),
@@ -120,21 +180,27 @@ def _write(name: Path, template_name: str, nightly: Nightly, **values: object) -
     return path
 
 
-def _options(nightly: Nightly) -> list[str]:
+def _options(plan: Plan) -> list[str]:
     top = repository_top()
-    matrix = nightly.matrix.parent.resolve() / nightly.matrix.name
+    matrix = plan.matrix.parent.resolve() / plan.matrix.name
     if not matrix.is_relative_to(top):
         raise InputError(
-            f"{nightly.matrix} is outside {top}, so CI would not have it", "Move it into the repository."
+            f"{plan.matrix} is outside {top}, so CI would not have it", "Move it into the repository."
         )
     words = ["-f", matrix.relative_to(top).as_posix()]
-    if nightly.profile:
-        words += ["--profile", nightly.profile]
-    if nightly.fidelity != "assembled":
-        words += ["--fidelity", nightly.fidelity]
-    return [*words, *nightly.selectors]
+    if plan.profile:
+        words += ["--profile", plan.profile]
+    if plan.fidelity != "assembled":
+        words += ["--fidelity", plan.fidelity]
+    return [*words, *plan.selectors]
 
 
 def _quoted(text: str) -> str:
     """JSON's strings are YAML's too."""
+    _require_printable(text)
     return json.dumps(text, ensure_ascii=False)
+
+
+def _require_printable(text: str) -> None:
+    if not text.isprintable():
+        raise InputError(f"CI would not read {text!r} as it is written", "Use printable characters only.")

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from cudamatrix import __version__
+import cudamatrix
 from cudamatrix.cli import diagnosing, investigating, machine, running, setting_up, stored
 from cudamatrix.model.errors import CudamatrixError
 
@@ -51,7 +51,7 @@ for group in (setting_up, running, stored, investigating, diagnosing, machine):
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"cudamatrix {__version__}")
+        print(f"cudamatrix {cudamatrix.__version__}")
         raise typer.Exit
 
 

@@ -27,6 +27,10 @@ Where = Annotated[
     typer.Option("--where", metavar="NAME=PATTERN", help="Only these values of any axis; repeatable."),
 ]
 Shard = Annotated[str | None, typer.Option("--shard", metavar="I/N", help="Only the I-th of N shards.")]
+Cover = Annotated[
+    bool,
+    typer.Option("--cover", help="Only a few cells that cover each build, CUDA major and kind of install."),
+]
 Timings = Annotated[
     Path | None,
     typer.Option(

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cudamatrix.cli import options
+from cudamatrix.model.errors import InputError
 
 if TYPE_CHECKING:
     from cudamatrix.model.matrix import Matrix
@@ -37,6 +38,7 @@ def run(
     cmake: options.CMakes = None,
     hints: options.Hints = None,
     where: options.Where = None,
+    cover: options.Cover = False,
     shard: options.Shard = None,
     timings: options.Timings = None,
     fidelity: options.Fidelity = "assembled",
@@ -59,6 +61,13 @@ def run(
         ),
     ] = None,
     baseline: options.Baseline = None,
+    base: Annotated[
+        str | None,
+        typer.Option(
+            metavar="REF",
+            help="Also build the cells where HEAD left this branch, and fail only on what is new.",
+        ),
+    ] = None,
     accept: options.Accept = None,
     full: options.Full = False,
 ) -> None:
@@ -71,13 +80,15 @@ def run(
     from cudamatrix.runner.cells import Options
     from cudamatrix.runner.deadline import Deadline
 
+    if base is not None and baseline:
+        raise InputError("--base and --baseline each say what to compare with", "Give one of them.")
     matrix = _load(file)
     selection = options.selection(build, platform, toolkit, cmake, hints, where)
     before = store.read(baseline) if baseline else None
     timed = store.read(timings) if timings else None
     if not timed and before and not before.run.shard:  # each shard's own baseline would give it its own deal
         timed = before
-    planned = command.plan(matrix, profile, selection, shard, fidelity, timed)
+    planned = command.plan(matrix, profile, selection, shard, fidelity, timed, cover=cover)
     earlier = timed or before
     settings = Options(
         jobs,
@@ -88,6 +99,11 @@ def run(
         earlier=earlier.cells if earlier else (),
     )
     with terminal_progress(full) as progress:
+        if base is not None:
+            from cudamatrix.commands.base import build_base, with_base
+
+            planned = with_base(planned, base)
+            before = build_base(planned, settings, progress)
         results = command.run(planned, out, settings, before, accept or (), progress)
     raise typer.Exit(publish(results, out, before, full=full))
 
@@ -102,6 +118,7 @@ def list_cells(
     cmake: options.CMakes = None,
     hints: options.Hints = None,
     where: options.Where = None,
+    cover: options.Cover = False,
     shard: options.Shard = None,
     timings: options.Timings = None,
     count_shards: Annotated[
@@ -118,6 +135,10 @@ def list_cells(
     selection = options.selection(build, platform, toolkit, cmake, hints, where)
     matrix = _load(file)
     planned = plan(matrix, profile=profile, selection=selection, fidelity=fidelity)
+    if cover:
+        from cudamatrix.plan.cover import covering_plan
+
+        planned = covering_plan(matrix, planned, fidelity)
     cells = planned.cells
     if shard is not None or count_shards:
         from cudamatrix.plan import costs, shards
@@ -131,6 +152,7 @@ def list_cells(
     sys.stdout.writelines(listing.as_json(cells) if as_json else listing.as_text(cells))
     sys.stdout.flush()
     if planned.left_out:
+        chooser = "--cover" if cover else "pairwise"
         print(
-            f"pairwise kept {len(planned.cells):,} cells and left out {planned.left_out:,}", file=sys.stderr
+            f"{chooser} kept {len(planned.cells):,} cells and left out {planned.left_out:,}", file=sys.stderr
         )

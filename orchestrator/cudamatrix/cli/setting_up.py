@@ -63,6 +63,12 @@ def ci(
     hints: options.Hints = None,
     where: options.Where = None,
     fidelity: options.Fidelity = "assembled",
+    pull_request: Annotated[
+        bool,
+        typer.Option(
+            "--pull-request", help="Compare a few cells with the base, on each pull or merge request."
+        ),
+    ] = False,
     system: Annotated[Literal["github", "gitlab"], typer.Option(help="The CI system.")] = "github",
     requirement: Annotated[
         str | None,
@@ -73,70 +79,46 @@ def ci(
         typer.Option("--socket", help="On GitLab, use the runner's Docker socket, not Docker-in-Docker."),
     ] = False,
 ) -> None:
-    """Write a nightly GitHub or GitLab pipeline for the project here."""
+    """Write a GitHub or GitLab pipeline for the project here: a nightly one, or one for pull requests."""
     from cudamatrix.ci import origin, workflow
-    from cudamatrix.plan import costs, shards
-    from cudamatrix.plan.cells import plan
+    from cudamatrix.commands import ci as command
     from cudamatrix.plan.load import load
+    from cudamatrix.text import count
 
     if socket and system == "github":
         raise InputError("--socket is for GitLab", "Add --system gitlab, or leave it out.")
     matrix = load(file)
     selection = options.selection(build, platform, toolkit, cmake, hints, where)
-    planned = plan(matrix, profile=profile, selection=selection, fidelity=fidelity)
-    cells = planned.cells
-    sizing = shards.sizing(costs.estimate(matrix, planned, fidelity), workflow.MOST_SHARDS)
-    selectors = _words(build=build, platform=platform, toolkit=toolkit, cmake=cmake, hints=hints, where=where)
-    projects = len({matrix.tables.build[cell.build].source for cell in cells})
     top = workflow.repository_top()
     install = origin.of_this_copy(top) if requirement is None else origin.as_given(requirement)
-    nightly = workflow.Nightly(
-        file,
-        install.requirement,
-        cells,
-        profile,
-        fidelity,
-        selectors,
-        projects,
-        sizing.count,
-        sizing.gigabytes,
-    )
 
-    warnings = list(install.warnings)
-    if not nightly.runnable:
-        warnings.append("Every cell is a skip, so every night would fail. `cudamatrix list` says why.")
-    if system == "github":
-        print(f"Wrote {workflow.write_workflow(nightly)}. Commit it, and it runs every night.")
+    if pull_request:
+        plans = [command.plan(matrix, profile, selection, fidelity, cover=True)]
+        if system == "github":
+            path = workflow.write_pull_request_workflow(install.requirement, plans[0])
+        else:
+            path = workflow.write_merge_request_pipeline(install.requirement, plans[0], socket=socket)
+        cells = count(len(plans[0].runnable), "cell")
+        request = "pull request" if system == "github" else "merge request"
+        next_step = f"Commit it, and each {request} builds {cells}. `cudamatrix list --cover` shows them."
     else:
-        _explain_pipeline(workflow.write_pipeline(nightly, socket=socket))
-        if nightly.emulated:
-            warnings.append("The matrix has an Arm platform, so the runners' hosts need qemu-user-static.")
-        if nightly.outgrows_gitlabs_default:
-            warnings.append(
-                f"A shard needs about {nightly.gigabytes} GB of disk, more than GitLab.com's default "
-                "runner has free. Give cudamatrix-shard the `tags` of a larger one."
-            )
+        plans = command.nightly_plans(matrix, profile, selection, fidelity)
+        if system == "github":
+            path = workflow.write_workflow(install.requirement, plans)
+            next_step = "Commit it, and it runs every night."
+        else:
+            path = workflow.write_pipeline(install.requirement, plans, socket=socket)
+            next_step = "Commit it, and add a nightly schedule under Build > Pipeline schedules."
+
+    print(f"Wrote {path}. {next_step}")
+    if system == "gitlab" and path.name != workflow.PIPELINE.name:
+        print(f"Your {workflow.PIPELINE} was left as it is. Add this to it:\n")
+        print(f"include:\n  - local: {workflow.INCLUDED_PIPELINE.with_name(path.name).as_posix()}\n")
+    if len(plans) > 1:
+        print(f"It also runs the profile {workflow.UPCOMING}, with a baseline of its own.")
     print(f"It installs {install.requirement}", flush=True)
-    for warning in warnings:
+    for warning in (*install.warnings, *command.warnings(plans, system)):
         print(f"warning: {warning}", file=sys.stderr)
-
-
-def _words(**selectors: list[str] | None) -> list[str]:
-    words = []
-    for name, patterns in selectors.items():
-        for pattern in patterns or ():
-            words += [f"--{name}", pattern]
-    return words
-
-
-def _explain_pipeline(path: Path) -> None:
-    from cudamatrix.ci.workflow import INCLUDED_PIPELINE, PIPELINE
-
-    print(f"Wrote {path}.")
-    if path.name != PIPELINE.name:
-        print(f"Your {PIPELINE} was left as it is. Add this to it:\n")
-        print(f"include:\n  - local: {INCLUDED_PIPELINE.as_posix()}\n")
-    print("Commit it, and add a nightly schedule under Build > Pipeline schedules.")
 
 
 @app.command()

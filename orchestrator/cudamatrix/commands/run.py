@@ -18,6 +18,7 @@ from cudamatrix.model.matrix import Matrix
 from cudamatrix.model.progress import Progress
 from cudamatrix.model.results import Result, Results, Run
 from cudamatrix.plan import cells, costs, shards
+from cudamatrix.plan.cover import covering_plan
 from cudamatrix.plan.expectations import judge
 from cudamatrix.plan.jobs import job_of
 from cudamatrix.plan.selection import Selection
@@ -43,8 +44,12 @@ def plan(
     shard: str | None,
     fidelity: Fidelity,
     timings: Results | None = None,
+    *,
+    cover: bool = False,
 ) -> Planned:
     whole = cells.plan(matrix, profile=profile, selection=selection, fidelity=fidelity)
+    if cover:
+        whole = covering_plan(matrix, whole, fidelity)
     part = None if shard is None else shards.parse_shard(shard)
     chosen = whole.cells
     if part:
@@ -57,6 +62,7 @@ def plan(
         shard=part,
         planned=len(whole.cells),
         left_out=whole.left_out,
+        cover=cover,
     )
     return Planned(matrix, [job_of(matrix, cell, whole.producers, fidelity) for cell in chosen], about)
 

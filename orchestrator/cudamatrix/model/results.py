@@ -214,7 +214,13 @@ class Run(Record):
     )
     shard: Shard | None = None
     planned: int | None = Field(default=None, description="The number of cells selected, before sharding.")
-    left_out: int = Field(default=0, description="Cells that a pairwise profile dropped.")
+    left_out: int = Field(default=0, description="Cells that a pairwise profile or --cover dropped.")
+    cover: bool = Field(
+        default=False, exclude_if=operator.not_, description="Whether --cover chose the cells."
+    )
+    base: str | None = Field(
+        default=None, exclude_if=_is_none, description="The commit that --base built, to compare with."
+    )
     interrupted: bool = False
     engine: str | None = None
     sources: dict[str, str] = Field(default={}, description="For each build, a digest of its source.")

@@ -42,7 +42,7 @@ def estimate(matrix: Matrix, plan: Plan, fidelity: Fidelity, earlier: Results | 
     """Of each cell that is no skip."""
     toolkit_named = cache(partial(toolkit_of, matrix))
     runnable = [cell for cell in plan.cells if cell.skip is None]
-    chains = {cell: _with_producers(cell, plan.producers) for cell in runnable}
+    chains = {cell: with_producers(cell, plan.producers) for cell in runnable}
     groups: dict[Cell, Hashable] = {}
     for chain in chains.values():
         groups |= {cell: compile_group(cell, toolkit_named(cell.toolkit)) for cell in chain}
@@ -71,7 +71,7 @@ def _compiler_of(toolkit: Toolkit) -> Hashable:
     return toolkit.release or toolkit.image, kinds.get(toolkit.kind).brings_compiler
 
 
-def _with_producers(cell: Cell, producers: Mapping[Cell, Cell]) -> list[Cell]:
+def with_producers(cell: Cell, producers: Mapping[Cell, Cell]) -> list[Cell]:
     chain = [cell]
     while chain[-1] in producers:
         chain.append(producers[chain[-1]])

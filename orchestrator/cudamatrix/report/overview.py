@@ -88,7 +88,7 @@ class Overview:
 
     @property
     def exit_code(self) -> int:
-        """A baseline only adds reasons for 1: it excuses no unexpected outcome."""
+        """A baseline only adds reasons for 1. A base excuses what is wrong there too."""
         if self.run.interrupted:
             return 130
         if self.tally[Status.UNFINISHED]:  # whatever else happened, so that a script knows to go on
@@ -97,7 +97,12 @@ class Overview:
             return 3
         if self.nothing_could_run:
             return 2
-        return 1 if self.regressed or not all(cell.as_expected for cell in self.cells) else 0
+        wrong = self.regressed.keys() | {cell.id for cell in self.unexpected}
+        return 1 if wrong - self._excused else 0
+
+    @property
+    def _excused(self) -> set[str]:
+        return self.still_broken if self.run.base else set()
 
     @property
     def status(self) -> Status:
@@ -126,6 +131,8 @@ class Overview:
         if without_cuda := self.tally[Status.WITHOUT_CUDA]:
             verdict += ", and " if problems else ", but "
             verdict += f"{count(without_cuda, 'cell')} {Status.WITHOUT_CUDA.value}"
+        if self._excused:
+            verdict += f" ({count(len(self._excused), 'cell')} broken on the base too)"
         return verdict
 
     def _problem_counts(self) -> list[str]:
@@ -137,7 +144,7 @@ class Overview:
             counts.append(count(len(diff.regressions), "regression"))
         if surprises:
             counts.append(count(len(surprises), "new unexpected outcome" if diff else "unexpected outcome"))
-        if self.still_broken:
+        if self.still_broken and not self._excused:
             counts.append(f"{count(len(self.still_broken), 'cell')} still broken")
         if self.tally[Status.ERROR]:
             counts.append(count(self.tally[Status.ERROR], "error"))
@@ -159,7 +166,10 @@ class Overview:
         if simulated := sum(bool(cell.simulated) for cell in self.cells):
             remarks.append(f"{simulated:,} with a simulated GPU")
         if self.run.left_out:
-            remarks.append(f"{count(self.run.left_out, 'cell')} left out by pairwise")
+            chooser = "--cover" if self.run.cover else "pairwise"
+            remarks.append(f"{count(self.run.left_out, 'cell')} left out by {chooser}")
+        if self.run.base:
+            remarks.append(f"compared with {self.run.base[:12]}")
         # A cached result compiled nothing in this run.
         if reuse := used.compile_reuse([cell for cell in self.cells if not cell.cached]):
             remarks.append(reuse)
