@@ -17,15 +17,18 @@ from cudamatrix.runner.cells import Options, Runner, open_runner
 XARGS = ("xargs", "-d", "\n", "-n1", "-P2", "sh", "-c")
 
 
-def docker_runs(directory: Path, options: Sequence[str] = (), first: str = ":") -> list[str]:
-    """One line for each cell. `options` go to docker, and the command `first` comes before the build's."""
+def docker_runs(directory: Path, options: Sequence[str] = (), first: str = ":", last: str = ":") -> list[str]:
+    """One line for each cell. `options` go to docker, and the commands `first` and `last` surround the build.
+
+    In `last`, {cell} is the cell's id.
+    """
     matrix = load(directory / "matrix.toml")
     jobs = [job_of(matrix, cell, {}, "assembled") for cell in plan(matrix).cells]
     with open_runner(matrix, directory / ".cudamatrix", Options(), Progress()) as runner:
-        return [_line(runner, job, options, first) for job in jobs]
+        return [_line(runner, job, options, first, last) for job in jobs]
 
 
-def _line(runner: Runner, job: Job, options: Sequence[str], first: str) -> str:
+def _line(runner: Runner, job: Job, options: Sequence[str], first: str, last: str) -> str:
     recipe = runner.with_known_additions(runner.resolve(job)).recipe
     image = runner.context.builder.prepare(recipe)
     command = ["docker", "run", "--rm", "--network=none", "--volume=/src", *options]
@@ -34,4 +37,5 @@ def _line(runner: Runner, job: Job, options: Sequence[str], first: str) -> str:
     steps = [f"cp -RP {system}/. /" for system in recipe.systems]
     steps += [f"cp -a {SOURCE}/. /src", f"cd {workdir(job)}", first]
     steps += [f"({each})" for each in (*job.build.run, *job.build.check)]
+    steps.append(last.format(cell=shlex.quote(job.cell.id)))
     return shlex.join([*command, image.image, "sh", "-c", " && ".join(steps)])

@@ -1,8 +1,8 @@
 """usage: python benchmarks/wheels.py MATRIX [pythons|matrix]...
 
 A matrix of wheels. MATRIX has one build, of an sdist, whose artifact is a wheel. `pythons` builds for one
-Python after another, and compares the last wheel with one built without the compile cache. `matrix` builds
-every cell, through cudamatrix and by hand, and needs `sccache` on PATH. By default it does both.
+Python after another. `matrix` builds every cell, through cudamatrix and by hand, fails unless the two ways
+give equal wheels, and needs `sccache` on PATH. By default it does both.
 """
 
 import io
@@ -29,12 +29,10 @@ _PROCESS_ID = re.compile(rb"tmpxft_[0-9a-f]{8}|(?<=_cu_[0-9a-f]{8}_)[0-9]{4}")
 _USE_UP_SHORT_IDS = "for each in $(seq 1000); do /bin/true; done"
 
 
-def contents(project: Path) -> dict[str, bytes]:
-    """Of the last run's wheel, by file and ELF section. RECORD and a build id are hashes of the rest."""
-    (cell,) = json.loads((project / ".cudamatrix/results.json").read_text())["cells"]
-    print(cell["id"], cell["compiles"], file=sys.stderr)
+def contents(path: Path) -> dict[str, bytes]:
+    """By file and ELF section. RECORD and a build id are hashes of the rest."""
     parts = {}
-    with zipfile.ZipFile(project / ".cudamatrix" / cell["artifacts"][0]) as wheel:
+    with zipfile.ZipFile(path) as wheel:
         for name in wheel.namelist():
             data = wheel.read(name)
             if data.startswith(b"\x7fELF"):
@@ -45,32 +43,36 @@ def contents(project: Path) -> dict[str, bytes]:
     return {name: data for name, data in parts.items() if not name.endswith(("/RECORD", ".build-id"))}
 
 
+def compare_wheels(results: Path, by_hand: Path) -> None:
+    for cell in json.loads((results / "results.json").read_text())["cells"]:
+        (expected,) = (by_hand / cell["id"]).iterdir()
+        cached, uncached = contents(results / cell["artifacts"][0]), contents(expected)
+        differing = sorted(name for name in {*cached, *uncached} if cached.get(name) != uncached.get(name))
+        if differing:
+            sys.exit(f"The wheels of {cell['id']} differ in: {', '.join(differing)}")
+        print(f"{cell['id']}: {cell['compiles']['hits']} hits, and {len(cached)} equal files and sections")
+
+
 def pythons(matrix: Path, scratch: Path) -> Iterator[tuple[str, Sample]]:
-    loaded = load(matrix)
-    (build,) = loaded.tables.build.values()
-    project, cells = (
-        unpack(matrix, scratch / "pythons", run=[_USE_UP_SHORT_IDS, *build.run]),
-        plan(loaded).cells,
-    )
+    project = unpack(matrix, scratch / "pythons")
     docker_runs(project)  # which installs all that the cells need
+    cells = plan(load(matrix)).cells
     torch = cells[0].axes["torch"]
     for python in dict.fromkeys(cell.axes["python"] for cell in cells):
         one_cell = (*RUN, "--where", f"torch={torch}", "--where", f"python={python}")
         yield f"Python {python}", measure(project, *one_cell)
-        cached = contents(project)
-    yield "the last, without the compile cache", measure(project, *one_cell, "--no-compile-cache")
-    uncached = contents(project)
-    differing = sorted(name for name in {*cached, *uncached} if cached.get(name) != uncached.get(name))
-    if differing:
-        sys.exit(f"The wheels differ in: {', '.join(differing)}")
-    print(f"With the cache and without, the wheel's {len(cached)} files and sections are equal.")
 
 
 def whole_matrix(matrix: Path, scratch: Path) -> Iterator[tuple[str, Sample]]:
-    project = unpack(matrix, scratch / "matrix")
-    yield "`xargs -P2 docker run`", xargs(scratch, docker_runs(project))
+    (build,) = load(matrix).tables.build.values()
+    project = unpack(matrix, scratch / "matrix", run=[_USE_UP_SHORT_IDS, *build.run])
+    wheels = scratch / "wheels"
+    keep = f"install -D --target-directory=/wheels/{{cell}} {build.artifacts[0]}"
+    by_hand = docker_runs(project, [f"--volume={wheels}:/wheels"], last=keep)
+    yield "`xargs -P2 docker run`", xargs(scratch, by_hand)
     yield "cudamatrix, from an empty compile cache", measure(project, *RUN)
     yield "`xargs` with sccache, from empty", xargs(scratch, with_launcher(project, scratch, "sccache"))
+    compare_wheels(project / ".cudamatrix", wheels)
 
 
 def main(matrix: Path, parts: list[str]) -> None:
