@@ -3,12 +3,15 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from cudamatrix.cli import options
 from cudamatrix.model.errors import InputError
+
+if TYPE_CHECKING:
+    from cudamatrix.init.draft import Draft
 
 app = typer.Typer()
 
@@ -18,22 +21,50 @@ def init(
     demo: Annotated[
         bool, typer.Option("--demo", help="Write the reference bindings and their matrix instead.")
     ] = False,
+    try_it: Annotated[
+        bool, typer.Option("--try", help="Build one cell, and amend the matrix where the fault is its own.")
+    ] = False,
 ) -> None:
     """Write a first matrix.toml for the project here."""
     from cudamatrix.init.write import write_demo, write_matrix
 
+    if demo and try_it:
+        raise InputError("--try is for your own project", "Leave out --demo or --try.")
     if demo:
         write_demo(Path.cwd())
         print("Wrote bindings/, finders/ and matrix.toml.")
         print("`cudamatrix list` shows its cells, and `cudamatrix run` runs them.")
-        return
-    draft = write_matrix(Path.cwd())
+    elif try_it:
+        raise typer.Exit(_init_and_try(Path.cwd()))
+    else:
+        draft = write_matrix(Path.cwd())
+        _announce(draft)
+        print("`cudamatrix list` shows its cells, and `cudamatrix run` runs them. Start with one:")
+        print(f"  {draft.first_cell_command}")
+
+
+def _announce(draft: "Draft") -> None:
     kind = f"{draft.system} project" if draft.torch is None else "PyTorch extension"
     print(f"Wrote matrix.toml for this {kind}.")
     for decision in draft.decisions:
         print(f"To decide: {decision}")
-    print("`cudamatrix list` shows its cells, and `cudamatrix run` runs them. Start with one:")
-    print(f"  {draft.first_cell_command}")
+
+
+def _init_and_try(directory: Path) -> int:
+    from cudamatrix.commands.init import rounds, wording
+    from cudamatrix.init.write import first_draft, write_draft
+    from cudamatrix.report.progress import terminal_progress
+
+    tried = rounds.Tried(first_draft(directory))
+    try:
+        with terminal_progress() as progress:
+            rounds.try_draft(tried, directory / "matrix.toml", progress)
+    finally:
+        write_draft(directory, tried.draft)
+        _announce(tried.draft)
+        print(wording.account(tried), end="", flush=True)
+    users_build, _ = tried.cells[0]
+    return 0 if users_build.outcome == "pass" else 1
 
 
 @app.command()

@@ -48,10 +48,13 @@ def instructions(tree: Tree, *programs: str) -> list[Instruction]:
     return found
 
 
+def guides_text(tree: Tree) -> str:
+    return "\n".join(map(read, _guides(tree)))
+
+
 def least_cuda(tree: Tree) -> list[str]:
     """The oldest major version that the guides ask for. A higher one may be for a single feature."""
-    text = "\n".join(map(read, _guides(tree)))
-    majors = [int("".join(groups)) for groups in _LEAST_CUDA.findall(text)]
+    majors = [int("".join(groups)) for groups in _LEAST_CUDA.findall(guides_text(tree))]
     return [f">={min(majors)}"] if majors else []
 
 

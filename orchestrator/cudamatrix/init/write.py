@@ -18,14 +18,23 @@ _WIDTH = 110
 
 
 def write_matrix(directory: Path) -> Draft:
-    target = directory / "matrix.toml"
-    _refuse_to_overwrite(target)
+    draft = first_draft(directory)
+    write_draft(directory, draft)
+    return draft
+
+
+def first_draft(directory: Path) -> Draft:
+    _refuse_to_overwrite(directory / "matrix.toml")
     draft = draft_matrix(directory.resolve())
     draft.decisions = list(dict.fromkeys(map(one_line, draft.decisions)))
-    text = render(draft)
+    return draft
+
+
+def write_draft(directory: Path, draft: Draft) -> None:
+    target, text = directory / "matrix.toml", render(draft)
+    _refuse_to_overwrite(target)
     with target.open("x", encoding="utf-8", errors="replace") as file:
         file.write(text)
-    return draft
 
 
 def write_demo(directory: Path) -> None:

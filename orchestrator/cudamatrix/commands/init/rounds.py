@@ -1,0 +1,85 @@
+"""Builds, reads the failure, and keeps an amendment if it gets the build further."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from cudamatrix.commands.init.amendments import Failure, amendments
+from cudamatrix.commands.init.debian import packages_for
+from cudamatrix.commands.why.fixes import failure_of
+from cudamatrix.init.draft import Draft
+from cudamatrix.init.tree import Tree
+from cudamatrix.init.write import render
+from cudamatrix.model.errors import InfrastructureError
+from cudamatrix.model.progress import Progress
+from cudamatrix.model.results import Result
+from cudamatrix.plan import cells
+from cudamatrix.plan.jobs import job_of
+from cudamatrix.plan.load import load
+from cudamatrix.plan.selection import Selection
+from cudamatrix.runner.cells import Finished
+from cudamatrix.trials.runner import Trials, open_trials
+
+MOST_AMENDMENTS = 10  # that are tried, whether they are kept or not
+
+
+@dataclass
+class Tried:
+    """Filled in as the rounds go, so that an error or an interrupt loses none of them."""
+
+    draft: Draft
+    kept: list[str] = field(default_factory=list)
+    rejected: list[str] = field(default_factory=list)
+    cells: list[tuple[Result, Path]] = field(default_factory=list)  # with their logs; the users' build first
+
+    @property
+    def is_spent(self) -> bool:
+        return len(self.kept) + len(self.rejected) >= MOST_AMENDMENTS
+
+
+def try_draft(tried: Tried, file: Path, progress: Progress) -> None:
+    names = [tried.draft.build_name]
+    if tried.draft.variant:  # it may get past a failure that users have, to one that is the draft's
+        names.append(tried.draft.build_name + tried.draft.variant.suffix)
+    with open_trials(load(file, render(tried.draft)), progress) as trials:
+        for name in names:
+            result = _amend(trials, tried, name).result
+            tried.cells.append((result, trials.log_path(result)))
+            if result.outcome == "pass":
+                break
+
+
+def _amend(trials: Trials, tried: Tried, build: str) -> Finished:
+    tree = Tree((trials.matrix.directory / tried.draft.source / tried.draft.workdir).resolve())
+    current = _build(trials, tried.draft, build)
+    seen = [failure_of(trials, current)]
+    while current.result.outcome == "fail":
+        look_up = partial(packages_for, trials, current.job)
+        failure = Failure(tried.draft, tree, current.result, trials.log(current.result), look_up)
+        for amendment in amendments(failure):
+            if tried.is_spent:
+                return current
+            if amendment.words in (*tried.kept, *tried.rejected):
+                continue
+            trials.note(f"Trying again, having {amendment.words}.")
+            amended = _build(trials, amendment.draft, build)
+            # `setup` is where packages are installed, so a failure there is the amendment's.
+            if amended.result.stage != "setup" and failure_of(trials, amended) not in seen:
+                break
+            tried.rejected.append(amendment.words)
+        else:
+            break
+        tried.draft, current = amendment.draft, amended
+        tried.kept.append(amendment.words)
+        seen.append(failure_of(trials, current))
+    return current
+
+
+def _build(trials: Trials, draft: Draft, build: str) -> Finished:
+    matrix = load(trials.matrix.path, render(draft))
+    selection = Selection([build], (), draft.major_toolkits[:1], draft.cmakes[-1:], draft.hints[:1])
+    planned = cells.plan(matrix, profile=None, selection=selection, fidelity="assembled")
+    (finished,) = trials.run_all([job_of(matrix, planned.cells[0], planned.producers, "assembled")])
+    if finished.result.outcome == "skip":
+        raise InfrastructureError(f"{finished.result.id} cannot be built here: {finished.result.reason}")
+    return finished
