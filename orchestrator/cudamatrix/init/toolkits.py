@@ -36,8 +36,9 @@ def _cover_major_versions(draft: Draft, accepted: list[str]) -> None:
     by_major: dict[int, str] = {}
     for series in accepted:
         by_major.setdefault(numbers(series)[0], series)
-    for major, series in by_major.items():
-        whole = [f"distro-{series}"] if major < 12 else [f"package-{series}", f"runfile-{series}"]
+    for series in by_major.values():
+        rows = [row for row in _FIRST_MATRIX["whole"] if series in SpecifierSet(row["series"])]
+        whole = [f"{row['kind']}-{series}" for row in rows]
         toolkit = next((each for each in whole if each in draft.toolkits), whole[0])
         draft.major_toolkits.append(toolkit)
         if toolkit not in draft.toolkits:
@@ -91,7 +92,7 @@ def _choose_torch(draft: Draft, wanted: SpecifierSet, accepted: list[str]) -> li
     newest = {series: release for release, series in builds.items()}
     draft.torches = ["matching"]
     draft.requires.append("numpy")  # PyTorch warns without it, and does not depend on it
-    reason = "One GPU architecture is enough. Without any, PyTorch asks a GPU."
+    reason = "It stands for the user's GPU, which PyTorch would ask."
     draft.set_variable("TORCH_CUDA_ARCH_LIST", switches.DOTTED_ARCHITECTURE, reason)
 
     has_upper_limit = "999" not in wanted
