@@ -5,18 +5,16 @@ import json
 import re
 import sys
 import tempfile
-import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from packaging.metadata import parse_email
-from packaging.requirements import Requirement
 from packaging.version import Version
 
 from cudamatrix.catalogue import tables
 from cudamatrix.fetch import pypi
 from cudamatrix.fetch.cache import DownloadCache
+from cudamatrix.fetch.cuda_releases import TOOLKIT, WheelIndex
 from cudamatrix.fetch.redaction import redacted
 from cudamatrix.model.errors import CudamatrixError, InfrastructureError, InputError
 from cudamatrix.model.progress import Progress
@@ -24,7 +22,6 @@ from cudamatrix.model.progress import Progress
 RELEASES = Path(tables.__file__).with_name("releases.json")
 OLDEST_CMAKE = Version("3.17")
 OLDEST_CUDA = Version("11.8")
-_LINUX = {"sys_platform": "linux", "platform_system": "Linux", "platform_machine": "x86_64"}
 # The cuda-toolkit wheel of 12.5.1 pins the components of 12.5.0. These are the versions that 12.5.1 shipped.
 _CORRECTIONS = {
     "12.5.1": {
@@ -51,42 +48,22 @@ def published(project: str) -> list[str]:
     raise InfrastructureError(f"the package index has no wheels of {project}", "Check pip's settings.")
 
 
-def wheels_by_release(downloads: DownloadCache) -> dict[str, dict[str, str]]:
-    """A later revision of a release, such as 12.8.1.1, replaces an earlier one."""
-    releases = {}
-    for version in published("cuda-toolkit"):
-        with zipfile.ZipFile(pypi.fetch_wheel(downloads, "cuda-toolkit", version, "x86_64")) as wheel:
-            name = next(name for name in wheel.namelist() if name.endswith(".dist-info/METADATA"))
-            metadata, _ = parse_email(wheel.read(name))
-        requirements = [Requirement(line) for line in metadata.get("requires_dist", [])]
-        parsed = Version(version)
-        release = f"{parsed.major}.{parsed.minor}.{parsed.micro}"
-        pins = {}
-        for extra in sorted(set(metadata.get("provides_extra", [])) - {"all"}):
-            if pin := own_wheel(extra, requirements):
-                pins[extra] = _corrected(release, extra, pin)
-        releases[release] = pins
-    return releases
+def from_wheels(downloads: DownloadCache) -> dict[str, dict[str, Any]]:
+    index = WheelIndex(downloads)
+    published(TOOLKIT)
+    rows = {}
+    for name in index.releases():
+        release = index.read(name)
+        if not release.gcc:
+            raise InfrastructureError(f"the wheels of CUDA {name} have no header that names its newest GCC")
+        wheels = {extra: _corrected(name, extra, pin) for extra, pin in release.wheels.items()}
+        rows[name] = {"gcc": release.gcc, "wheels": wheels}
+    return rows
 
 
 def _corrected(release: str, extra: str, pin: str) -> str:
     project, _, version = pin.partition("==")
     return f"{project}=={_CORRECTIONS.get(release, {}).get(extra, version)}"
-
-
-def own_wheel(extra: str, requirements: Iterable[Requirement]) -> str | None:
-    """Newer metadata lists under an extra what its wheel depends on too."""
-    listed = [each for each in requirements if f'extra == "{extra}"' in str(each.marker)]
-    word = "runtime" if extra == "cudart" else extra
-    candidates = [each for each in listed if word in each.name.split("-")] or listed
-    if not candidates:
-        return None
-    environment = _LINUX | {"extra": extra}
-    on_linux = [each for each in candidates if each.marker and each.marker.evaluate(environment)]
-    wheel = (on_linux or candidates)[0]
-    # A range, as nvjitlink has, starts at the version that the release shipped.
-    bounds = [each.version for each in wheel.specifier if each.operator in ("==", ">=", "~=")]
-    return f"{wheel.name}=={bounds[0].removesuffix('.*')}" if bounds else None
 
 
 def runfiles(package: str) -> dict[str, dict[str, Any]]:
@@ -110,8 +87,8 @@ def refreshed(old: dict[str, Any], downloads: DownloadCache, spack: str | None) 
             raise InputError(f"{redacted(spack)} names no runfile", "Give the raw text of cuda/package.py.")
         for name, row in rows.items():
             cuda.setdefault(name, {}).update(row)
-    for name, wheels in wheels_by_release(downloads).items():
-        cuda.setdefault(name, {})["wheels"] = wheels
+    for name, row in from_wheels(downloads).items():
+        cuda.setdefault(name, {}).update(row)
     return {
         "cmake": [version for version in published("cmake") if Version(version) >= OLDEST_CMAKE],
         "cuda": {

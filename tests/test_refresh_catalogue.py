@@ -5,16 +5,19 @@ from pathlib import Path
 import pytest
 
 from fetch.loopback import serving, wheel
+from kinds.installs import header_wheel
 
 main = runpy.run_path(str(Path(__file__).parents[1] / "scripts/refresh_catalogue.py"))["main"]
 
 KNOWN = {"runfile": "cuda_12.8.1_570.124.06_linux.run", "sha256": {"x86_64": "a" * 64}}
 METADATA = """\
 Provides-Extra: all
+Provides-Extra: crt
 Provides-Extra: cudart
 Provides-Extra: cusparse
 Provides-Extra: nvjitlink
 Requires-Dist: nvidia-cuda-runtime==13.0.96.*; extra == 'all'
+Requires-Dist: nvidia-cuda-crt==13.0.88.*; extra == 'crt'
 Requires-Dist: nvidia-cuda-cccl==13.0.85.*; extra == 'cudart'
 Requires-Dist: nvidia-cuda-runtime==13.0.1.*; sys_platform == 'win32' and extra == 'cudart'
 Requires-Dist: nvidia-cuda-runtime==13.0.96.*; sys_platform == 'linux' and extra == 'cudart'
@@ -23,6 +26,7 @@ Requires-Dist: nvidia-cusparse==12.6.3.3.*; extra == 'cusparse'
 Requires-Dist: nvidia-nvjitlink<14,>=13.0.88; extra == 'nvjitlink'
 """
 WHEELS = {
+    "crt": "nvidia-cuda-crt==13.0.88",
     "cudart": "nvidia-cuda-runtime==13.0.96",
     "cusparse": "nvidia-cusparse==12.6.3.3",
     "nvjitlink": "nvidia-nvjitlink==13.0.88",
@@ -35,6 +39,7 @@ def server(monkeypatch):
         for version in ("3.16.8", "3.17.0", "3.31.10", "3.31.6"):
             server.publish("cmake", f"cmake-{version}-py3-none-manylinux1_x86_64.whl")
         server.publish("cuda-toolkit", "cuda_toolkit-13.0.2.0-py2.py3-none-any.whl", wheel(METADATA))
+        server.publish("nvidia-cuda-crt", "nvidia_cuda_crt-13.0.88-py3-none-any.whl", header_wheel(15))
         yield server
 
 
@@ -49,7 +54,7 @@ def test_wheels_are_refreshed_and_runfiles_kept(server, releases):
     assert main([], releases) == 0
     assert json.loads(releases.read_text()) == {
         "cmake": ["3.17.0", "3.31.6", "3.31.10"],
-        "cuda": {"12.8.1": KNOWN, "13.0.2": {"wheels": WHEELS}},
+        "cuda": {"12.8.1": KNOWN, "13.0.2": {"gcc": 15, "wheels": WHEELS}},
     }
 
 
@@ -67,13 +72,15 @@ def test_runfiles_are_read_from_spack_without_running_it(server, releases):
     sums = {"x86_64": "2" * 64, "sbsa": "1" * 64}
     assert json.loads(releases.read_text())["cuda"] == {
         "12.8.1": KNOWN,
-        "13.0.2": {"runfile": "cuda_13.0.2_linux.run", "sha256": sums, "wheels": WHEELS},
+        "13.0.2": {"gcc": 15, "runfile": "cuda_13.0.2_linux.run", "sha256": sums, "wheels": WHEELS},
     }
 
 
 def test_12_5_1_gets_its_own_components_and_not_those_that_its_wheel_pins(server, releases):
     metadata = "Provides-Extra: nvcc\nRequires-Dist: nvidia-cuda-nvcc-cu12==12.5.40.*; extra == 'nvcc'\n"
     server.publish("cuda-toolkit", "cuda_toolkit-12.5.1-py2.py3-none-any.whl", wheel(metadata))
+    nvcc = "nvidia_cuda_nvcc_cu12-12.5.40-py3-none-any.whl"
+    server.publish("nvidia-cuda-nvcc-cu12", nvcc, header_wheel(13))
     assert main([], releases) == 0
     assert json.loads(releases.read_text())["cuda"]["12.5.1"]["wheels"] == {
         "nvcc": "nvidia-cuda-nvcc-cu12==12.5.82"

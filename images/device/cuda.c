@@ -133,7 +133,7 @@ static void *latest(const char *name) {
 
 int cuGetProcAddress(const char *name, void **address, int version, unsigned long long flags) {
     (void)flags; /* they choose between default streams, and there is no stream */
-    if (!name || !address) return INVALID_VALUE;
+    if (!name || !address || version > CUDA) return INVALID_VALUE;
     /* Of the calls that answer, only this one has changed its parameters since it could be asked for. */
     int before_v2 = version < 12000 && !strcmp(name, "cuGetProcAddress");
     *address = before_v2 ? (void *)cuGetProcAddress : latest(name);

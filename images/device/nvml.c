@@ -90,6 +90,13 @@ int nvmlDeviceGetHandleByUUID(const char *uuid, void **device) {
     return strcmp(uuid, UUID) ? NOT_FOUND : nvmlDeviceGetHandleByIndex_v2(0, device);
 }
 
+int nvmlDeviceGetHandleByPciBusId_v2(const char *id, void **device) {
+    if (!id) return INVALID_ARGUMENT;
+    const char *bus = id + strspn(id, "0"); /* the domain has four digits or eight */
+    return strcmp(bus, ":" BUS) ? NOT_FOUND : nvmlDeviceGetHandleByIndex_v2(0, device);
+}
+ALSO(nvmlDeviceGetHandleByPciBusId, nvmlDeviceGetHandleByPciBusId_v2);
+
 int nvmlDeviceGetIndex(void *device, int *index) { return number(device, index, 0); }
 ALSO(nvmlDeviceGetMinorNumber, nvmlDeviceGetIndex);
 int nvmlDeviceGetName(void *device, char *out, unsigned size) { return text(device, out, size, NAME); }

@@ -1,5 +1,5 @@
 #!/bin/sh
-# device.sh SYSTEM ARCHITECTURE [LIBRARY_DIRECTORY]
+# device.sh SYSTEM ARCHITECTURE [LIBRARY_DIRECTORY [DRIVER CUDA]]
 # Fills SYSTEM with a stand-in for NVIDIA's driver, laid out as its installer does under "/".
 set -eu
 export LC_ALL=C
@@ -10,7 +10,7 @@ digits=$(echo "$architecture" | tr -cd 0-9)
 major=$((digits / 10)) minor=$((digits % 10))
 name="NVIDIA Simulated GPU $architecture"
 mebibytes=24576 bus=01:00.0 uuid=GPU-51515151-5151-5151-5151-515151515151
-driver=580.65.06 cuda_major=13 # the first driver that runs every CUDA 13 program
+driver=${4:-580.65.06} cuda=${5:-13.0}
 
 scratch=$(mktemp -d)
 trap 'rm -r "$scratch"' EXIT
@@ -18,7 +18,7 @@ mkdir -p "$libraries" "$system/usr/bin"
 
 compile() {
     cc -O2 -Wall -Wextra -fPIC -DNAME="\"$name\"" -DMAJOR=$major -DMINOR=$minor -DMEBIBYTES=$mebibytes \
-        -DDRIVER="\"$driver\"" -DCUDA=${cuda_major}000 -DUUID="\"$uuid\"" -DBUS="\"$bus\"" "$@"
+        -DDRIVER="\"$driver\"" -DCUDA=$((${cuda%.*} * 1000 + ${cuda#*.} * 10)) -DUUID="\"$uuid\"" -DBUS="\"$bus\"" "$@"
 }
 
 # readelf, unlike nm, reads a file made for another processor.
@@ -47,5 +47,5 @@ library libcuda cuda.c 801    # CUDA_ERROR_NOT_SUPPORTED
 library libnvidia-ml nvml.c 3 # NVML_ERROR_NOT_SUPPORTED
 
 sed "s/@NAME@/$name/; s/@CAPABILITY@/$major.$minor/; s/@MEBIBYTES@/$mebibytes/; s/@DRIVER@/$driver/
-     s/@CUDA@/$cuda_major.0/; s/@UUID@/$uuid/; s/@BUS@/$bus/" "$here/device/nvidia-smi" >"$system/usr/bin/nvidia-smi"
+     s/@CUDA@/$cuda/; s/@UUID@/$uuid/; s/@BUS@/$bus/" "$here/device/nvidia-smi" >"$system/usr/bin/nvidia-smi"
 chmod 755 "$system/usr/bin/nvidia-smi"

@@ -20,7 +20,12 @@ gpg --batch --quiet --no-autostart --import "$here/key" || true
 gpg --batch --no-autostart --armor --export $fingerprint >/dev/shm/nvidia.asc
 [ -s /dev/shm/nvidia.asc ] || { echo "The key file is not the key ${fingerprint:-of a repository}." && exit 1; }
 
-names=''
+# The packages that come with one, and of which it asks only for "this version or later".
+companions() {
+    echo "$1" | sed -E 's/-dev(el)?-/-/; s/^cuda-nvcc(.*)/cuda-crt\1 cuda-nvvm\1 libnvvm\1 libnvptxcompiler\1/'
+}
+
+names='' pinned=''
 if has_apt; then
     # shellcheck disable=SC2154 # repository.env sets it
     echo "deb [signed-by=/dev/shm/nvidia.asc] $repository/ /" >/etc/apt/sources.list.d/cuda.list
@@ -30,9 +35,7 @@ if has_apt; then
         # shellcheck disable=SC2015 # the assignment cannot fail
         case $name in \?*) name=${name#?} && apt-cache show "$name" 2>/dev/null | grep -q . || continue ;; esac
         names="$names $name${version:+=$version-*}"
-        # The packages that come with it ask only for "this version or later".
-        with=$(echo "$name" | sed -E 's/-dev-/-/; s/^cuda-nvcc(.*)/cuda-crt\1 cuda-nvvm\1 libnvvm\1 libnvptxcompiler\1/')
-        [ -z "$version" ] || printf 'Package: %s\nPin: version %s-*\nPin-Priority: 1001\n\n' "$name $with" "$version"
+        [ -z "$version" ] || printf 'Package: %s\nPin: version %s-*\nPin-Priority: 1001\n\n' "$name $(companions "$name")" "$version"
     done >/etc/apt/preferences.d/cuda
 else
     printf '%s\n' '[cuda]' name=cuda "baseurl=$repository" gpgcheck=1 gpgkey=file:///dev/shm/nvidia.asc \
@@ -41,7 +44,10 @@ else
         name=${package%=*} version=${package#*=}
         case $name in \?*) name=${name#?} && [ -n "$(dnf -qy repoquery "$name")" ] || continue ;; esac
         names="$names $name${version:+-$version}"
+        for each in ${version:+$(companions "$name")}; do pinned="$pinned $each-$version"; done
     done
+    # shellcheck disable=SC2086 # a list of words, of which only some exist in a release
+    [ -z "$pinned" ] || names="$names $(dnf -qy repoquery --queryformat '%{name}-%{version} ' $pinned)"
 fi
 
 begin_install

@@ -116,6 +116,9 @@ class Install:
     env: Mapping[str, str] = field(default_factory=dict)  # what the installer sets for everyone
     components: tuple[str, ...] = ()  # those that it has
     on_request: tuple[str, ...] = ()  # those whose files are placeholders, and that it could be given
+    notes: tuple[str, ...] = ()  # how it differs from what its name suggests
+    # A pattern in the log of a failed link with its driver stub -> why the fault may be the stub's.
+    cannot_tell: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

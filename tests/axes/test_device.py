@@ -23,6 +23,19 @@ def test_pytorch_is_told_the_architecture(architecture, listed):
     assert device.variables(architecture)["TORCH_CUDA_ARCH_LIST"] == listed
 
 
+@pytest.mark.parametrize(
+    ("architecture", "toolkit", "driver"),
+    [
+        ("sm_86", "12.8.1", ("580.65.06", "13.0")),
+        ("sm_86", "13.2.0", ("595.45.04", "13.2")),
+        ("sm_107", "13.0.2", ("615.71.09", "13.4")),
+        ("sm_86", "14.1.0", ("620.70.06", "14.1")),
+    ],
+)
+def test_the_driver_is_as_new_as_the_gpu_and_the_toolkit(architecture, toolkit, driver):
+    assert device.driver_for(architecture, toolkit) == driver
+
+
 @pytest.fixture(scope="module")
 def system(tmp_path_factory):
     directory = tmp_path_factory.mktemp("device")
@@ -61,6 +74,9 @@ def test_an_entry_point_is_found_in_its_latest_version(system):
     assert address.value == ctypes.cast(cuda.cuDeviceTotalMem_v2, ctypes.c_void_p).value
     cuda.cuGetProcAddress_v2(b"cuDevice", ctypes.byref(address), 12080, 0, ctypes.byref(missing))
     assert (address.value, missing.value) == (None, 1)
+    assert (
+        cuda.cuGetProcAddress_v2(b"cuInit", ctypes.byref(address), 13010, 0, None) == 1
+    )  # above the driver's
 
 
 @pytest.mark.integration
@@ -68,6 +84,9 @@ def test_nvml_counts_one_gpu(system):
     nvml, count = ctypes.CDLL(str(system / "usr/lib64/libnvidia-ml.so.1")), ctypes.c_int()
     assert nvml.nvmlInit() == nvml.nvmlDeviceGetCount_v2(ctypes.byref(count)) == 0
     assert count.value == 1
+    handle = ctypes.byref(ctypes.c_void_p())
+    assert nvml.nvmlDeviceGetHandleByPciBusId_v2(b"0000:01:00.0", handle) == 0
+    assert nvml.nvmlDeviceGetHandleByPciBusId_v2(b"00000000:02:00.0", handle) == 6
     assert nvml.nvmlDeviceGetPowerUsage() == 3
 
 

@@ -1,6 +1,8 @@
 """Makes requests as `provision` does, and reads the listings of real installs."""
 
 import csv
+import io
+import zipfile
 from pathlib import Path
 
 from cudamatrix import kinds
@@ -21,6 +23,15 @@ def install(downloads, asked, wanted=(), platform="debian-12", fidelity="assembl
     return kinds.install(
         Request(asked, tables.platforms()[platform], components, fidelity, True, downloads, **more)
     )
+
+
+def header_wheel(gcc):
+    """A wheel whose host_config.h accepts GCC up to that version."""
+    header = f"#if __GNUC__ > {gcc}\n\n#error -- unsupported GNU version! Too new.\n#endif\n"
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr("nvidia/cu13/include/crt/host_config.h", header)
+    return buffer.getvalue()
 
 
 def real_files(listing, root):

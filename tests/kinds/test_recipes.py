@@ -1,6 +1,7 @@
 """The recipes of the kinds, against a channel on disk that lists packages and holds none."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ from cudamatrix.model.errors import InfrastructureError
 from cudamatrix.model.progress import Progress
 from kinds.installs import install, toolkit
 
-RELEASE = "12.8.1"
+RELEASE = tables.releases()["12.8.1"]
 
 
 @pytest.fixture
@@ -23,14 +24,14 @@ def downloads(tmp_path):
 
 @pytest.fixture
 def publish(tmp_path, monkeypatch):
-    """Lists every package of CUDA 12.8 but those named."""
+    """Lists every package of a release but those named."""
     monkeypatch.setattr("cudamatrix.fetch.condaforge.channel_url", (tmp_path / "channel").as_uri)
 
-    def publish(*lacking):
+    def publish(*lacking, release=RELEASE):
         listed = {"linux-64": {}, "win-64": {}, "noarch": {}}
         for row in tables.components().values():
-            version = components.version(row, RELEASE) or "12.8.90"
-            slices = sources.for_linux(row, RELEASE, tables.platform_of(None)).packages
+            version = components.version(row, release) or "12.8.90"
+            slices = sources.for_linux(row, release, tables.platform_of(None)).packages
             for subdir, names in (("linux-64", slices), ("win-64", row.import_libraries)):
                 for name in set(names) - set(lacking):
                     listed[subdir][f"{name}-{version}-0.conda"] = {
@@ -39,7 +40,7 @@ def publish(tmp_path, monkeypatch):
                         "build": "0",
                         "build_number": 0,
                         "subdir": subdir,
-                        "depends": ["cuda-version >=12.8,<12.9"],
+                        "depends": [] if row.stub else ["cuda-version >=12.8,<12.9"],
                         "sha256": "0" * 64,
                         "size": 1,
                     }
@@ -83,6 +84,52 @@ def test_a_component_that_the_channel_lacks_is_an_error_once_it_is_needed(downlo
 def test_a_wheel_fills_in_for_a_package_with_the_same_files(downloads, publish):
     publish("cuda-cupti-dev")
     assert parts(install(downloads, "runfile-12.8"))["cupti"].wheels == ["nvidia-cuda-cupti-cu12==12.8.90"]
+
+
+def test_wheels_stand_in_while_the_channel_lacks_a_release(downloads, publish):
+    publish(release=tables.releases()["13.2.0"])
+    made = install(downloads, "package-13.5.1")
+    assert "nvidia-cuda-nvcc==13.5.79.post1" in parts(made)["nvcc"].wheels
+    assert not parts(made)["nvcc"].packages
+    assert [package["version"] for package in parts(made)["driver"].packages] == ["13.2.51"]
+    assert "lacks nvcc, runtime" in made.notes[0] and "stub is 13.2.51" in made.notes[1]
+    (pattern,) = made.cannot_tell
+    assert re.search(pattern, "undefined reference to `cuNewThing'")
+    assert not re.search(pattern, "undefined reference to `cudaMalloc'")
+    with pytest.raises(InfrastructureError, match="has no libcublas-static"):
+        install(downloads, "package-13.5.1", ["cublas-static"])
+
+    whole = install(downloads, "package-13.2")
+    assert parts(whole)["nvcc"].packages and not whole.notes and not whole.cannot_tell
+
+
+def test_an_empty_channel_is_an_error_though_wheels_could_stand_in(downloads, publish, tmp_path):
+    publish()
+    (tmp_path / "channel/linux-64/repodata.json").write_text("{}")
+    with pytest.raises(InfrastructureError, match=r"channel/linux-64 has no .* at all"):
+        install(downloads, "package-13.5")
+
+
+def test_the_debs_of_cuda_13_bring_opencl_without_its_headers(downloads, publish):
+    publish(release=tables.releases()["13.2.0"])
+    assert not parts(install(downloads, "package-13.2"))["opencl"].installs("include/CL/cl.h")
+    assert parts(install(downloads, "package-13.2", ["opencl"]))["opencl"].installs("include/CL/cl.h")
+    assert parts(install(downloads, "package-13.2", platform="rocky-9"))["opencl"].installs("include/CL/cl.h")
+    arguments = install(downloads, "package-13.2", fidelity="vendor").volumes[0].step.arguments
+    assert "?cuda-opencl-13-2=13.2.51" in arguments
+
+
+@pytest.mark.parametrize(
+    ("output", "is_missing"),
+    [
+        ("Get:1 /repos/ubuntu2404/x86_64 libcublas [404 MB]\nNo space left on device", False),
+        ("Err:1 /repos/ubuntu2404/x86_64 Release\n  404  Not Found", True),
+        ("Status code: 404 for /repos/rhel9/x86_64/repodata/repomd.xml", True),
+    ],
+)
+def test_only_a_real_404_is_blamed_on_a_missing_release(downloads, output, is_missing):
+    step = install(downloads, "package-12.8", platform="ubuntu-24.04", fidelity="vendor").volumes[0].step
+    assert any(re.search(pattern, output) for pattern in step.explain) == is_missing
 
 
 def test_each_input_changes_the_key(downloads, publish):

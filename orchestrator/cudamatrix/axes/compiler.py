@@ -35,8 +35,8 @@ def compiler_for(platform: Platform, toolkit: Toolkit, wish: str) -> Compiler | 
 
 def _supported(platform: Platform, toolkit: Toolkit) -> Compiler | None:
     """The platform's default GCC if every toolkit accepts it, and otherwise the newest that they do."""
-    limits = [tables.series_of(each.release).gcc for each in (toolkit, *toolkit.beside) if each.release]
-    limit = min([platform.gcc, *limits])
+    limits = [tables.newest_gcc(each) for each in (toolkit, *toolkit.beside)]
+    limit = min([platform.gcc, *filter(None, limits)])
     accepted = [gcc for gcc in platform.compilers if gcc <= limit]
     return Compiler("gcc", max(accepted)) if accepted else None
 

@@ -12,8 +12,10 @@ from cudamatrix.model.errors import ImpossibleCellError
 from cudamatrix.model.forms import Form
 from cudamatrix.recipe import INPUT, Recipe, Step, VolumeSpec, shipped_files
 from cudamatrix.tarball import Entry
+from cudamatrix.versions import numbers
 
 _SIMULATED = "/cudamatrix/device"
+_OLDEST_SERIES = "13.0"  # its driver runs every CUDA 13 program
 _DRIVER_STUB = "/cudamatrix/driver-stub"
 _DRIVER_PACKAGE = "cuda-driver-dev_linux-64"
 # A stand-in needs only the names of their functions, so the x86-64 files serve Arm too.
@@ -24,25 +26,44 @@ def _add(recipe: Recipe, request: MachineRequest) -> Recipe:
     architecture = request.values["device"]
     if not architecture:
         return _with_driver_stub(recipe, request) if request.driver_stub else recipe
-    recipe = recipe.with_volume(volume(request.downloads, request.platform, architecture))
+    newest = max((install.release or "0" for install in recipe.installs), key=numbers)
+    recipe = recipe.with_volume(volume(request.downloads, request.platform, architecture, newest))
     return replace(recipe.with_env(variables(architecture)), systems=(*recipe.systems, _SIMULATED))
 
 
-def volume(downloads: DownloadCache, platform: Platform, architecture: str) -> VolumeSpec:
+def volume(downloads: DownloadCache, platform: Platform, architecture: str, toolkit: str = "0") -> VolumeSpec:
     """The driver of a GPU such as "sm_86", for cells of this Linux platform."""
+    libraries = platform.library_directory.removeprefix("/")
     step = Step(
         f"build the driver of a simulated {architecture} GPU",
         files=partial(_files, downloads, _newest(downloads, *_STUBS), shipped_files("device")),
         script="device.sh",
-        arguments=(_SIMULATED, architecture, platform.library_directory.removeprefix("/")),
+        arguments=(_SIMULATED, architecture, libraries, *driver_for(architecture, toolkit)),
     )
     return VolumeSpec(step, (_SIMULATED,), tables.native_platform(platform.arch).name)
 
 
+def driver_for(architecture: str, toolkit: str) -> tuple[str, str]:
+    """Its version and its CUDA series: as new as the GPU and the toolkit need.
+
+    A series that is newer than the catalogue gets the number of the newest driver known.
+    """
+    table = tables.rows("compatibility")
+    for_gpu = table["first_series"].get(_capability(architecture), "0")
+    series = max(_OLDEST_SERIES, for_gpu, ".".join(toolkit.split(".")[:2]), key=numbers)
+    drivers = table["own_driver"] | table["seen_driver"]
+    nearest = max((name for name in drivers if numbers(name) <= numbers(series)), key=numbers)
+    return drivers[nearest], series
+
+
+def _capability(architecture: str) -> str:
+    major, minor = divmod(int(architecture.removeprefix("sm_").rstrip("af")), 10)
+    return f"{major}.{minor}"
+
+
 def variables(architecture: str) -> dict[str, str]:
     """For the tools that would ask cudart, which accepts only a real driver."""
-    major, minor = divmod(int(architecture.removeprefix("sm_").rstrip("af")), 10)
-    return {"PYTORCH_NVML_BASED_CUDA_CHECK": "1", "TORCH_CUDA_ARCH_LIST": f"{major}.{minor}"}
+    return {"PYTORCH_NVML_BASED_CUDA_CHECK": "1", "TORCH_CUDA_ARCH_LIST": _capability(architecture)}
 
 
 def _files(downloads: DownloadCache, packages: list[condaforge.Package], sources: list[Entry]) -> list[Entry]:

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import tomli
 
 from cudamatrix.catalogue import DEFAULT_PLATFORM as DEFAULT_PLATFORM
+from cudamatrix.model.cell import Release, Toolkit
 from cudamatrix.model.errors import InfrastructureError
 from cudamatrix.versions import numbers
 
@@ -101,6 +102,7 @@ class Component:
     fill: Mapping[str, str] = field(default_factory=dict)
     import_libraries: Sequence[str] = ()
     deb: Sequence[str] = ()
+    dev_apart_since: str | None = None
     rpm: Sequence[str] = ()
     distro: Sequence[str] = ()
     megabytes: int = 0
@@ -125,14 +127,6 @@ class Series:
     gcc: int
     release: str | None = None
     tried: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class Release:
-    name: str
-    wheels: Mapping[str, str] = field(default_factory=dict)  # extra -> "project==version"
-    runfile: str | None = None  # the x86-64 file's name
-    sha256: Mapping[str, str] = field(default_factory=dict)  # "x86_64" and "sbsa"
 
 
 @cache
@@ -167,16 +161,35 @@ def components() -> dict[str, Component]:
 
 @cache
 def series() -> dict[str, Series]:
-    return {name: Series(name, **row) for name, row in rows("series").items()}
+    """Oldest first."""
+    found = {name: dict(row) for name, row in rows("series").items()}
+    for release in releases().values():
+        if release.gcc:  # Spack may list a runfile before the index has the wheels
+            found.setdefault(release.name.rpartition(".")[0], {})["gcc"] = release.gcc
+    return {name: Series(name, **found[name]) for name in sorted(found, key=numbers)}
 
 
 def series_of(release: str) -> Series:
-    """A series that is newer than the catalogue accepts the compilers of the last one known."""
+    """For advice, one that the catalogue lacks gets an earlier one's GCC. A skip asks `newest_gcc`."""
     name = ".".join(release.split(".")[:2])
     known = list(series().values())
     earlier = [row for row in known if numbers(row.name) <= numbers(name)]
     nearest = earlier[-1] if earlier else known[0]
     return nearest if nearest.name == name else Series(name, nearest.gcc)
+
+
+def release_of(toolkit: Toolkit) -> Release:
+    """Only its name, for one that neither the catalogue nor a source describes."""
+    name = str(toolkit.release)
+    return toolkit.read or releases().get(name, Release(name))
+
+
+def newest_gcc(toolkit: Toolkit) -> int | None:
+    """None where its header has not been read: a newer release may accept more than those before it."""
+    if toolkit.wanted or not toolkit.release:
+        return None
+    is_newer = numbers(toolkit.series) > numbers(list(series())[-1])
+    return release_of(toolkit).gcc or (None if is_newer else series_of(toolkit.release).gcc)
 
 
 @cache

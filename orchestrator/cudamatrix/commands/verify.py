@@ -63,13 +63,14 @@ def _require_both(toolkit: Toolkit, platform: str) -> None:
         )
     row = tables.platforms()[platform]
     for fidelity, each in _both(toolkit).items():
-        if each.release not in tables.releases():
+        if not each.wanted and each.release not in tables.releases():
             raise InputError(f"the catalogue does not have CUDA {each.release}, so it cannot be assembled")
         if reason := availability.obstacle(row, each, fidelity):
             raise InputError(f"{toolkit.name} cannot be verified on {platform}: {reason}")
 
 
 def verify(runner: Runner, toolkit: Toolkit, platform: str) -> Verification:
+    toolkit = runner.toolkits.toolkit(toolkit, tables.platforms()[platform], "vendor")
     trees = {}
     for fidelity, each in _both(toolkit).items():
         trees[fidelity] = _described(runner, each, platform, fidelity)

@@ -7,7 +7,7 @@ from typing import Any
 
 import tomli
 
-from cudamatrix.catalogue.tables import releases, rows, series_of
+from cudamatrix.catalogue.tables import series
 from cudamatrix.versions import numbers
 
 
@@ -47,18 +47,18 @@ def _table(name: str) -> dict[str, Any]:
 
 
 def series_before(version: str | None) -> str | None:
-    known = [*_table("hardware")["gcc"], *(series_of(release).name for release in releases())]
-    return max((series for series in known if is_before(series, version)), key=numbers, default=None)
+    known = [*_table("hardware")["gcc"], *series()]
+    return max((name for name in known if is_before(name, version)), key=numbers, default=None)
 
 
 def newest_gcc(toolkit: str | None) -> str | None:
     """The newest major version that the toolkit accepts."""
-    limit = rows("series").get(toolkit or "", {}).get("gcc") or _table("hardware")["gcc"].get(toolkit)
+    limit = series()[toolkit].gcc if toolkit in series() else _table("hardware")["gcc"].get(toolkit)
     return str(limit) if limit else None
 
 
 def newest_gcc_of_any_toolkit() -> str:
-    return str(max(row.get("gcc", 0) for row in rows("series").values()))
+    return str(max(row.gcc for row in series().values()))
 
 
 def first_toolkit_for_msvc(toolset: str | None) -> str | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from collections.abc import Coroutine, Iterator, Mapping, Sequence
 from itertools import chain
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from rattler import Client, Gateway, RepoDataRecord
 
 T = TypeVar("T")
+_PIN = re.compile(r"(\S+) =*(\d+(?:\.\d+)*)")  # as in "cuda-nvcc 13.2.51.*"
 _UNPACKED = 4  # times the size of the archives
 # What the oldest platform has. Fixed, so that the host's own system does not change the answer.
 _SYSTEM = {"linux-64": {"__unix": "0", "__linux": "5.14", "__glibc": "2.34"}, "win-64": {"__win": "10"}}
@@ -98,12 +100,15 @@ def look_up(
     def resolve() -> dict[str, Package]:
         subdirs: Any = [subdir, "noarch"]
         work = _gateway(downloads).query([channel_url()], subdirs, list(versions), recursive=False)
-        records = list(filter(suits, chain.from_iterable(_finish(downloads, "list packages", work))))
+        listed = list(chain.from_iterable(_finish(downloads, "list packages", work)))
+        channel = redacted(f"{channel_url()}/{subdir}")
+        if not listed:
+            raise InfrastructureError(f"{channel} has no {min(versions)} at all", "Check the mirror.")
+        records = list(filter(suits, listed))
         records.sort(key=lambda record: (record.version, record.build_number, record.file_name))
         found = {record.name.normalized: _package(record) for record in records}
         missing = [f"{name} {versions[name] or series}" for name in required if name not in found]
         if missing:
-            channel = redacted(f"{channel_url()}/{subdir}")
             raise InfrastructureError(
                 f"cannot assemble CUDA {series}: {channel} has no {', '.join(missing)}",
                 "A mirror may lack what conda-forge has. Use another mirror, or another release.",
@@ -113,6 +118,18 @@ def look_up(
     if not versions:
         return {}
     return downloads.pinned(("conda packages", versions, series, subdir, required), resolve)
+
+
+def dependencies(downloads: DownloadCache, names: Sequence[str]) -> dict[tuple[str, str], dict[str, str]]:
+    """By name and version, what each of these x86-64 Linux packages pins. Always asks the channel."""
+    subdirs: Any = ["linux-64", "noarch"]
+    work = _gateway(downloads).query([channel_url()], subdirs, list(names), recursive=False)
+    records = chain.from_iterable(_finish(downloads, f"list {', '.join(names)}", work))
+    found = {}
+    for record in sorted(records, key=lambda record: record.build_number):
+        pins = filter(None, map(_PIN.match, record.depends))
+        found[record.name.normalized, str(record.version)] = {pin[1]: pin[2] for pin in pins}
+    return found
 
 
 def size(packages: Sequence[Package]) -> int:

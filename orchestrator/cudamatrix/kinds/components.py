@@ -7,7 +7,7 @@ from functools import cache
 
 from cudamatrix.catalogue import tables
 from cudamatrix.catalogue.tables import Component, Platform
-from cudamatrix.model.cell import Toolkit
+from cudamatrix.model.cell import Release, Toolkit
 from cudamatrix.versions import numbers
 
 ALL = "all"
@@ -36,25 +36,26 @@ def size(rows: Iterable[Component]) -> int:
     return sum(row.megabytes for row in rows) * 10**6
 
 
-def version(row: Component, release: str) -> str | None:
-    """The component's own version in this release, where the catalogue knows it."""
+def version(row: Component, release: Release) -> str | None:
+    """The component's own version in this release, where that is known."""
     source = tables.components()[row.part_of or row.version_from or row.name]
-    pins = pins_of(source.wheels[:1], release)
-    return pins[0].partition("==")[2] if pins else None
+    for pin in pins_of(source.wheels[:1], release):
+        return pin.partition("==")[2].partition(".post")[0]
+    names = (*source.conda, *source.deb, *source.rpm)
+    return next((release.packages[name] for name in names if name in release.packages), None)
 
 
-def wheels(row: Component, release: str, platform: Platform) -> list[str]:
+def wheels(row: Component, release: Release, platform: Platform) -> list[str]:
     """Each of the component's wheels as project==version. NVIDIA's own wheels pin nothing."""
     if row.name in platform.lacks:
         return []
-    major = release.partition(".")[0]
+    major = release.name.partition(".")[0]
     return [row.pins[major]] if major in row.pins else pins_of(row.wheels, release)
 
 
-def pins_of(extras: Iterable[str], release: str) -> list[str]:
+def pins_of(extras: Iterable[str], release: Release) -> list[str]:
     """For those extras of the cuda-toolkit wheel that the release has."""
-    known = tables.releases()[release].wheels
-    return [known[extra] for extra in extras if extra in known]
+    return [release.wheels[extra] for extra in extras if extra in release.wheels]
 
 
 def spellings(file_name: str) -> list[str]:

@@ -2,16 +2,21 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from cudamatrix.catalogue import tables
 from cudamatrix.catalogue.tables import Component, Platform
 from cudamatrix.fetch import condaforge
+from cudamatrix.fetch.cache import DownloadCache
 from cudamatrix.fetch.condaforge import Package
 from cudamatrix.kinds import components
 from cudamatrix.kinds.protocol import Kind
 from cudamatrix.kinds.request import Request
-from cudamatrix.model.cell import Fidelity, Toolkit
+from cudamatrix.model.cell import Fidelity, Release, Toolkit
 from cudamatrix.recipe import Install, Layer, Step
+
+if TYPE_CHECKING:
+    from cudamatrix.fetch.cuda_releases import Source
 
 _PREFIX = "/opt/conda"
 _PYTHON = "3.12"
@@ -30,6 +35,11 @@ class Conda(Kind):
     def releases(self) -> list[str]:
         return tables.releases_with_wheels()  # whose metadata gives each component's version
 
+    def sources(self, platform: Platform, fidelity: Fidelity, downloads: DownloadCache) -> list["Source"]:
+        from cudamatrix.fetch.cuda_releases import CondaChannel
+
+        return [CondaChannel(downloads)]
+
     def versions_to_try(self, toolkit: Toolkit, fidelity: Fidelity) -> list[str]:
         return [series for series in self.series if "prefix" in tables.series_of(series).tried]
 
@@ -43,8 +53,8 @@ class Conda(Kind):
         family, _, major = compiler.partition("-")
         if family == "clang":
             return "conda's cuda-nvcc brings GCC, and its activation makes that the compiler"
-        newest = tables.series_of(toolkit.series).gcc
-        if family == "gcc" and int(major) > newest:
+        newest = tables.newest_gcc(toolkit)
+        if family == "gcc" and newest and int(major) > newest:
             return f"conda's cuda-nvcc {toolkit.series} cannot be installed with a GCC newer than {newest}"
         return None
 
@@ -59,10 +69,10 @@ class Conda(Kind):
         layers = [Layer(_step(f"install conda's CUDA {request.release}", request, installed, prefix))]
         # Solved together, since what suits one component alone may rule out the next.
         extras = [row for row in request.rows if row.conda and not row.default]
-        extra_specs = [spec for row in extras for spec in _specs(row, request.release)]
+        extra_specs = [spec for row in extras for spec in _specs(row, request.contents)]
         chosen = [*installed, *_solved(request, extra_specs, frozen=installed)]
         for row in extras:
-            added = _not_in(installed, _solved(request, _specs(row, request.release), frozen=chosen))
+            added = _not_in(installed, _solved(request, _specs(row, request.contents), frozen=chosen))
             if added:
                 layers.append(Layer(_step(f"install conda's {row.name}", request, added, prefix)))
                 installed = [*installed, *added]
@@ -81,7 +91,7 @@ class Conda(Kind):
         )
 
 
-def _specs(row: Component, release: str) -> list[str]:
+def _specs(row: Component, release: Release) -> list[str]:
     version = components.version(row, release) or "*"
     return [f"{name}={version}" for name in row.conda]
 
@@ -89,7 +99,7 @@ def _specs(row: Component, release: str) -> list[str]:
 def _default_specs(request: Request) -> list[str]:
     specs = [f"cuda-version={request.toolkit.series}"]
     for row in request.rows:
-        specs += _specs(row, request.release) if row.default else []
+        specs += _specs(row, request.contents) if row.default else []
     family, _, major = request.compiler.partition("-")
     if family == "gcc" and request.first:
         specs += [f"gcc_{_SUBDIR}={major}", f"gxx_{_SUBDIR}={major}"]

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 from cudamatrix.catalogue import tables
 from cudamatrix.catalogue.tables import Platform
+from cudamatrix.fetch.cache import DownloadCache
 from cudamatrix.kinds import components
 from cudamatrix.kinds.assembly import separate
 from cudamatrix.kinds.protocol import Kind
 from cudamatrix.kinds.request import Request
-from cudamatrix.model.cell import Fidelity, Toolkit
+from cudamatrix.model.cell import Fidelity, Release, Toolkit
 from cudamatrix.recipe import Install, Layer, Step
 
 _SIZE = 8 * 10**9  # Debian 12's
@@ -23,6 +24,11 @@ class Distro(Kind):
     def releases(self) -> list[str]:
         return [platform.distro for platform in tables.platforms().values() if platform.distro]
 
+    def look_up(
+        self, wanted: str, platform: Platform, fidelity: Fidelity, downloads: DownloadCache
+    ) -> Release:
+        return Release(str(platform.distro))
+
     def versions_to_try(self, toolkit: Toolkit, fidelity: Fidelity) -> list[str]:
         return self.series
 
@@ -30,7 +36,7 @@ class Distro(Kind):
         return bool(platform.distro)
 
     def obstacle(self, platform: Platform, toolkit: Toolkit, fidelity: Fidelity) -> str | None:
-        if toolkit.release != platform.distro:
+        if not toolkit.wanted and toolkit.release != platform.distro:
             return f"the nvidia-cuda-toolkit of {platform.name} is {platform.distro}, not {toolkit.series}"
         return None
 

@@ -91,7 +91,7 @@ class HpcSdk(Kind):
         parts = sources.choose(request, rows, sources.for_linux)
         made = assemble(request, parts, sdk, (sdk.directory, *sdk.roots), sdk.home_of)
         return replace(
-            made,
+            sources.with_stand_ins(made, request, parts),
             root=sdk.cuda.root,
             lib=f"{sdk.cuda.root}/lib64",
             layers=separate.layers(request, apart),

@@ -2,14 +2,19 @@
 
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from cudamatrix.catalogue import tables
 from cudamatrix.catalogue.tables import Component, Platform
+from cudamatrix.fetch.cache import DownloadCache
+from cudamatrix.kinds.releases import look_up
 from cudamatrix.kinds.request import Request
-from cudamatrix.model.cell import Fidelity, Toolkit
+from cudamatrix.model.cell import Fidelity, Release, Toolkit
 from cudamatrix.recipe import Install
 from cudamatrix.versions import numbers
+
+if TYPE_CHECKING:
+    from cudamatrix.fetch.cuda_releases import Source
 
 
 class Kind(ABC):
@@ -24,8 +29,24 @@ class Kind(ABC):
     brings_compiler = False  # `gcc-N` means its own GCC, not the platform's
 
     def releases(self) -> list[str]:
-        """Those that it comes in, such as "12.8.1". With none, the kind is not written KIND-VERSION."""
+        """Those of the catalogue that it comes in. With none, the kind is not written KIND-VERSION."""
         return []
+
+    def sources(self, platform: Platform, fidelity: Fidelity, downloads: DownloadCache) -> list["Source"]:
+        """The indexes that say which releases it comes in today. With none, only the catalogue does."""
+        return []
+
+    @property
+    def has_sources(self) -> bool:
+        return type(self).sources is not Kind.sources
+
+    def look_up(
+        self, wanted: str, platform: Platform, fidelity: Fidelity, downloads: DownloadCache
+    ) -> Release:
+        """What "latest" means, or a version that is not among `versions`."""
+        if sources := self.sources(platform, fidelity, downloads):
+            return look_up(downloads, wanted, sources)
+        return Release(max(self.releases(), key=numbers))
 
     @cached_property
     def versions(self) -> dict[str, str]:

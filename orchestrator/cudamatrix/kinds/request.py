@@ -6,7 +6,7 @@ from cudamatrix.catalogue import tables
 from cudamatrix.catalogue.tables import Component, Platform
 from cudamatrix.fetch.cache import DownloadCache
 from cudamatrix.kinds import components
-from cudamatrix.model.cell import Fidelity, Toolkit
+from cudamatrix.model.cell import Fidelity, Release, Toolkit
 from cudamatrix.recipe import Install
 
 
@@ -20,6 +20,7 @@ class Request:
     downloads: DownloadCache
     python: str | None = None  # "3.13", when the cell asks for another than the platform's or the kind's own
     compiler: str = "supported"  # as a build's `compiler` spells it
+    only_to_run: tuple[str, ...] = ()  # components of which the install has only the shared libraries
 
     def empty_install(self, root: str) -> Install:
         """Has `root` to itself, with its libraries in lib64. A kind replaces what differs."""
@@ -30,6 +31,10 @@ class Request:
     @property
     def release(self) -> str:
         return str(self.toolkit.release)
+
+    @property
+    def contents(self) -> Release:
+        return tables.release_of(self.toolkit)
 
     @property
     def rows(self) -> list[Component]:

@@ -1,10 +1,12 @@
 """`runfile`: NVIDIA's self-extracting installer."""
 
+import hashlib
 import shutil
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain
+from pathlib import Path
 
 from cudamatrix.catalogue import tables
 from cudamatrix.catalogue.tables import Component, Layout, Platform
@@ -17,7 +19,7 @@ from cudamatrix.kinds.assembly.pieces import Part
 from cudamatrix.kinds.request import Request
 from cudamatrix.model.cell import Fidelity, Toolkit
 from cudamatrix.model.errors import InfrastructureError
-from cudamatrix.recipe import INPUT, Step, VolumeSpec
+from cudamatrix.recipe import INPUT, Install, Step, VolumeSpec
 from cudamatrix.tarball import Entry
 
 _SIZE = 8 * 10**9  # of a full install
@@ -36,6 +38,7 @@ _FAILURES = {
 class Installer:
     url: str = field(compare=False)  # the checksum alone says which file it is
     sha256: str | None
+    md5: str | None = None  # all that NVIDIA publishes, for a release whose SHA-256 the catalogue lacks
 
     @cached_property
     def size(self) -> int:
@@ -64,6 +67,13 @@ class Runfile(vendor.InstallerKind):
             return "the runfile cannot leave out components in a silent install"
         return super().obstacle(platform, toolkit, fidelity)
 
+    def install(self, request: Request) -> Install:
+        made = super().install(request)
+        if request.fidelity == "vendor" and _installer(request).md5:
+            note = f"The runfile of CUDA {request.release} is checked only against the MD5 in NVIDIA's list."
+            return replace(made, notes=(note,))
+        return made
+
     def run_installer(self, request: Request, placement: Placement) -> tuple[VolumeSpec, list[Component]]:
         installer = _installer(request)
         apart = request.separate
@@ -88,18 +98,37 @@ def _installer(request: Request) -> Installer:
     toolkit, arch = request.toolkit, request.platform.nvidia_arch
     if toolkit.runfile:
         return Installer(toolkit.runfile, toolkit.sha256)
-    release = tables.releases()[request.release]
-    name = str(release.runfile)
-    if arch == "sbsa":
-        name = name.replace(".run", "_sbsa.run")
-    url = f"{vendor.download_root()}/{release.name}/local_installers/{name}"
-    return Installer(url, toolkit.sha256 or release.sha256[arch])
+    release = request.contents
+    directory = f"{vendor.download_root()}/{release.name}"
+    if release.runfile and arch in release.sha256:
+        name = release.runfile.replace(".run", "_sbsa.run") if arch == "sbsa" else release.runfile
+        return Installer(f"{directory}/local_installers/{name}", toolkit.sha256 or release.sha256[arch])
+
+    from cudamatrix.fetch import cuda_releases
+
+    listed = partial(cuda_releases.runfile, directory, arch)
+    name, md5 = request.downloads.pinned(("runfile", release.name, arch), listed)
+    return Installer(f"{directory}/local_installers/{name}", toolkit.sha256, None if toolkit.sha256 else md5)
 
 
 def _files(downloads: DownloadCache, installer: Installer, copied: list[Part]) -> Iterable[Entry]:
     _require_room(downloads, installer)
-    runfile = Entry(f"{INPUT}/cuda.run", downloads.download(installer.url, installer.sha256))
+    path = downloads.download(installer.url, installer.sha256)
+    if installer.md5 and _md5_of(path) != installer.md5:
+        raise InfrastructureError(
+            f"{path.name} does not have the MD5 in NVIDIA's list, {installer.md5}",
+            "The file is damaged or is another one. Check the mirror, and run with --refresh.",
+        )
+    runfile = Entry(f"{INPUT}/cuda.run", path)
     return chain([runfile], separate.files(downloads, copied, f"{INPUT}/include", f"{INPUT}/lib64"))
+
+
+def _md5_of(path: Path) -> str:
+    md5 = hashlib.md5(usedforsecurity=False)
+    with path.open("rb") as file:
+        while piece := file.read(1 << 20):
+            md5.update(piece)
+    return md5.hexdigest()
 
 
 def _require_room(downloads: DownloadCache, installer: Installer) -> None:

@@ -3,10 +3,12 @@
 import os
 from abc import abstractmethod
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from cudamatrix.catalogue import tables
 from cudamatrix.catalogue.tables import Component, Layout, Platform
 from cudamatrix.digest import digest
+from cudamatrix.fetch.cache import DownloadCache
 from cudamatrix.kinds import components
 from cudamatrix.kinds.assembly import sources
 from cudamatrix.kinds.assembly.layout import Placement
@@ -15,6 +17,9 @@ from cudamatrix.kinds.protocol import Kind
 from cudamatrix.kinds.request import Request
 from cudamatrix.model.cell import Fidelity, Toolkit
 from cudamatrix.recipe import Install, VolumeSpec
+
+if TYPE_CHECKING:
+    from cudamatrix.fetch.cuda_releases import Source
 
 _NVIDIA = "https://developer.download.nvidia.com/compute/cuda"
 
@@ -37,7 +42,15 @@ class InstallerKind(Kind):
         """The volumes that the real installer fills, and the components that they then hold."""
 
     def releases(self) -> list[str]:
-        return [name for name, release in tables.releases().items() if release.runfile]
+        return list(tables.releases())
+
+    def sources(self, platform: Platform, fidelity: Fidelity, downloads: DownloadCache) -> list["Source"]:
+        """NVIDIA publishes its wheels with its installers, and conda-forge follows some time later."""
+        from cudamatrix.fetch.cuda_releases import CondaChannel, WheelIndex
+
+        if fidelity == "assembled" and platform.arch == "x86_64":
+            return [WheelIndex(downloads), CondaChannel(downloads)]
+        return [WheelIndex(downloads)]
 
     def versions_to_try(self, toolkit: Toolkit, fidelity: Fidelity) -> list[str]:
         if self.fidelity(toolkit, fidelity) == "assembled":
@@ -66,6 +79,7 @@ class InstallerKind(Kind):
             rows = [*request.whole, *request.separate]
             parts = sources.choose(request, rows, sources.for_linux)
             made = assemble(request, parts, placement, placement.directories, placement.home_of)
+            made = sources.with_stand_ins(made, request, parts)
         else:
             volume, installed = self.run_installer(request, placement)
             names = components.names(installed)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from cudamatrix.catalogue import tables
 from cudamatrix.catalogue.tables import Component, Platform
@@ -11,9 +12,13 @@ from cudamatrix.fetch.cache import DownloadCache
 from cudamatrix.kinds import components
 from cudamatrix.kinds.protocol import Kind
 from cudamatrix.kinds.request import Request
+from cudamatrix.model.cell import Fidelity
 from cudamatrix.recipe import INPUT, Install, Layer, Step
 from cudamatrix.tarball import Entry
 from cudamatrix.versions import numbers
+
+if TYPE_CHECKING:
+    from cudamatrix.fetch.cuda_releases import Source
 
 
 class Wheel(Kind):
@@ -27,18 +32,25 @@ class Wheel(Kind):
     def releases(self) -> list[str]:
         return tables.releases_with_wheels()
 
+    def sources(self, platform: Platform, fidelity: Fidelity, downloads: DownloadCache) -> list["Source"]:
+        from cudamatrix.fetch.cuda_releases import WheelIndex
+
+        return [WheelIndex(downloads)]
+
     def runs_on(self, platform: Platform) -> bool:
         return True
 
     def packages(self, component: Component, release: str, platform: Platform) -> list[str]:
-        return components.wheels(component, release, platform)
+        if release in tables.releases():
+            return components.wheels(component, tables.releases()[release], platform)
+        return [f"cuda-toolkit[{','.join(component.wheels)}]=={release}"] if component.wheels else []
 
     def install(self, request: Request) -> Install:
-        platform, release = request.platform, request.release
+        platform, release = request.platform, request.contents
         rows = [row for row in request.rows if components.wheels(row, release, platform)]
         pins = {pin for row in rows for pin in components.wheels(row, release, platform)}
         step = Step(
-            f"install the CUDA {release} wheels",
+            f"install the CUDA {release.name} wheels",
             files=partial(_files, request.downloads, sorted(pins), platform.wheel_tag),
             script="wheel.sh",
             arguments=(platform.pip,),
@@ -47,7 +59,7 @@ class Wheel(Kind):
         python = request.python or platform.python
         site_packages = platform.site or f"/opt/venv/lib/python{python}/site-packages"
         directory = f"{site_packages}/nvidia"
-        major = numbers(release)[0]
+        major = numbers(release.name)[0]
         # Before CUDA 13 each wheel has a directory of its own, and there is no root to speak of.
         root = f"{directory}/cu{major}" if major >= 13 else f"{directory}/cuda_runtime"
         return replace(

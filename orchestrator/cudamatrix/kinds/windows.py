@@ -3,18 +3,23 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from cudamatrix.catalogue import tables
 from cudamatrix.catalogue.tables import Component, Platform
+from cudamatrix.fetch.cache import DownloadCache
 from cudamatrix.kinds import components
 from cudamatrix.kinds.assembly import pieces, sources
 from cudamatrix.kinds.assembly.toolkit import COMPONENT, assemble
 from cudamatrix.kinds.protocol import Kind
 from cudamatrix.kinds.request import Request
-from cudamatrix.model.cell import Fidelity, Toolkit
+from cudamatrix.model.cell import Fidelity, Release, Toolkit
 from cudamatrix.recipe import Install
 from cudamatrix.tarball import Entry
 from cudamatrix.versions import numbers
+
+if TYPE_CHECKING:
+    from cudamatrix.fetch.cuda_releases import Source
 
 _WHEELS_HAVE_LIBS = (12, 9)  # earlier wheels have no .lib file at all
 _CUPTI_LIBRARIES = ("cupti", "nvperf_", "pcsamplingutil", "checkpoint")
@@ -29,6 +34,11 @@ class Windows(Kind):
 
     def releases(self) -> list[str]:
         return tables.releases_with_wheels()
+
+    def sources(self, platform: Platform, fidelity: Fidelity, downloads: DownloadCache) -> list["Source"]:
+        from cudamatrix.fetch.cuda_releases import WheelIndex
+
+        return [WheelIndex(downloads)]
 
     def versions_to_try(self, toolkit: Toolkit, fidelity: Fidelity) -> list[str]:
         return self.series
@@ -52,9 +62,9 @@ class Windows(Kind):
         return replace(made, lib=f"{root}/lib/x64", env=env)
 
 
-def _sources(row: Component, release: str, platform: Platform) -> sources.Sources:
+def _sources(row: Component, release: Release, platform: Platform) -> sources.Sources:
     wheels = components.wheels(row, release, platform)
-    wheel_suffices = row.wheels and numbers(release) >= _WHEELS_HAVE_LIBS
+    wheel_suffices = row.wheels and numbers(release.name) >= _WHEELS_HAVE_LIBS
     return sources.Sources(() if wheel_suffices else row.import_libraries, wheels)
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from cudamatrix.model.axes import ABSENT as ABSENT
@@ -41,6 +42,18 @@ class Cell:
 
 
 @dataclass(frozen=True)
+class Release:
+    """What a release of CUDA is made of."""
+
+    name: str
+    wheels: Mapping[str, str] = field(default_factory=dict, hash=False)  # extra -> "project==version"
+    packages: Mapping[str, str] = field(default_factory=dict, hash=False)  # conda's or NVIDIA's -> version
+    gcc: int | None = None  # the newest that its crt/host_config.h accepts
+    runfile: str | None = None  # the x86-64 file's name
+    sha256: Mapping[str, str] = field(default_factory=dict, hash=False)  # for "x86_64" and "sbsa"
+
+
+@dataclass(frozen=True)
 class Toolkit:
     """`KIND-VERSION` or a `[toolkit.NAME]` table, with its version resolved to a release."""
 
@@ -56,6 +69,7 @@ class Toolkit:
     key: str | None = None  # a URL or an absolute path
     # LATEST, or a version that the catalogue lacks, until the kind's source is asked. `release` is a guess.
     wanted: str | None = None
+    read: Release | None = None  # from that source, for a release that the catalogue lacks
 
     @property
     def series(self) -> str:

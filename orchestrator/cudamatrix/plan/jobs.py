@@ -32,21 +32,21 @@ def job_of(matrix: Matrix, cell: Cell, producers: Mapping[Cell, Cell], fidelity:
 def job_from_id(matrix: Matrix, id: str, profile: str | None, fidelity: Fidelity) -> Job:
     """`profile` is a name or NO_PROFILE. It may be None unless it decides the cell's producer."""
     cell = cell_from_id(matrix, id, fidelity)
-    _require_possible(cell)
+    require_possible(cell)
     if profile is None:
         return job_of(matrix, cell, _only_producers(matrix, cell, fidelity), fidelity)
     producers = _producers(matrix, cell, None if profile == NO_PROFILE else profile, fidelity)
     return job_of(matrix, cell, producers, fidelity)
 
 
-def _require_possible(cell: Cell) -> None:
+def require_possible(cell: Cell) -> None:
     if cell.skip:
         raise InputError(f"the cell {cell.id} cannot exist: {cell.skip}")
 
 
 def _producers(matrix: Matrix, cell: Cell, profile: str | None, fidelity: Fidelity) -> Mapping[Cell, Cell]:
     pairing = Pairing(matrix, profile, fidelity)
-    _require_possible(pairing.pair(cell))
+    require_possible(pairing.pair(cell))
     return pairing.producers
 
 

@@ -19,6 +19,7 @@ from cudamatrix.versions import numbers
 
 _OF_EVERY_KIND = {"base", "beside"}
 _VERSION = rf"[0-9]+(\.[0-9]+)*|{LATEST}"
+_MAJORS_AHEAD = 2
 # A root may lie inside one of the first, and be none of them; it may not even lie inside one of the second.
 _SHARED_DIRECTORY = (
     r"/(home|media|mnt|opt|root|srv|var|usr(/local)?(/(s?bin|include|lib(64|exec)?|share|src))?)?"
@@ -34,7 +35,7 @@ def toolkit_of(matrix: Matrix, name: str) -> Toolkit:
     toolkit = _defined(matrix, name, table)
     with at("toolkit", name, "beside"):
         toolkit = replace(toolkit, beside=tuple(_neighbour(matrix, other) for other in table.beside))
-        _check_room(toolkit)
+        check_room(toolkit)
     return toolkit
 
 
@@ -58,13 +59,24 @@ def _published(name: str, defined: Iterable[str] = ()) -> Toolkit:
     kind, version = parts
     if version == LATEST:
         return Toolkit(name, kind.name, max(kind.releases(), key=numbers), wanted=LATEST)
+    if version not in kind.versions and _may_be_newer(kind, version):
+        return Toolkit(name, kind.name, version, wanted=version)
     if version not in kind.versions:
         closest = f"{kind.name}-{_closest(kind, version)}"
         raise InputError(
             f"unknown toolkit {quoted(name)}",
-            f"Did you mean '{closest}'? {kind.name} comes in {', '.join(kind.series)}.",
+            f"Did you mean '{closest}'? {kind.name} comes in {', '.join(kind.series)} and {LATEST}.",
         )
     return Toolkit(name, kind.name, kind.versions[version])
+
+
+def _may_be_newer(kind: Kind, version: str) -> bool:
+    """Whether it could have been released since the catalogue was written. Anything else is a mistake."""
+    if not (kind.has_sources and re.fullmatch(r"[1-9][0-9](\.(0|[1-9][0-9]?)){1,2}", version)):
+        return False
+    series, newest = numbers(version)[:2], numbers(kind.series[-1])
+    is_update = series in map(numbers, kind.series)
+    return is_update or newest < series < (newest[0] + _MAJORS_AHEAD + 1,)
 
 
 def _unknown(name: str, defined: Iterable[str]) -> InputError:
@@ -167,7 +179,7 @@ def _neighbour(matrix: Matrix, name: str) -> Toolkit:
     return toolkit_of(matrix, name)
 
 
-def _check_room(toolkit: Toolkit) -> None:
+def check_room(toolkit: Toolkit) -> None:
     for other in toolkit.beside:
         if other.root == "/usr/local/cuda":
             raise InputError(
@@ -185,6 +197,8 @@ def _check_room(toolkit: Toolkit) -> None:
 
 
 def _shared_directory(one: Toolkit, other: Toolkit) -> str | None:
+    if (one.wanted or other.wanted) and not (one.root and other.root):
+        return None  # until the release is known
     first = kinds.get(one.kind).directory(one)
     second = kinds.get(other.kind).directory(other)
     if first is None or second is None:

@@ -16,7 +16,9 @@ from cudamatrix.model.errors import (
     NotFoundError,
 )
 from cudamatrix.tarball import Entry
+from cudamatrix.versions import numbers
 
+_PODMAN_WITH_GPUS = (5, 4)  # by its release notes
 _MACHINES = {"x86_64": 62, "aarch64": 183}  # ELF's numbers
 # These are machine code, and not C, because they must run before any image with a compiler exists. A foreign
 # one would also need a cross compiler.
@@ -81,6 +83,12 @@ def require_gpu(engine: Engine, image: str) -> None:
     except InfrastructureError as error:
         if not re.search(r"(?i)gpu|nvidia|cdi|device", error.message):
             raise
+    version = engine.capacity.description.rpartition(" ")[2]
+    if engine.capacity.is_podman and numbers(version.partition("-")[0]) < _PODMAN_WITH_GPUS:
+        raise ImpossibleCellError(
+            f"the build asks for a GPU, and Podman {version} ignores that request in its Docker API: "
+            "it needs Podman 5.4 or later"
+        )
     raise ImpossibleCellError("the build asks for a GPU, and the engine has none to give a container")
 
 

@@ -130,7 +130,7 @@ class Recipes:
         for volume in install.volumes:
             recipe = recipe.with_volume(volume)
         systems = (*recipe.systems, install.system) if install.system else recipe.systems
-        return replace(recipe.with_env(install.env), systems=systems)
+        return replace(recipe.with_env(install.env), systems=systems, notes=(*recipe.notes, *install.notes))
 
     def _with_project(
         self, machine: Recipe, job: Job, source: Snapshot | Prebuilt, added: Additions

@@ -99,6 +99,7 @@ def attempt(
     if limit:
         known, exit = _held_to_stored_costs(known, exit, limit, job.build.timeout)
     result = outcome.of_container(known, job, exit, trace, log, build_env)
+    outcome.require_telling(result, recipe, log)
     result = findings.added_to(result, cell, trace, log, artifacts, unmatched)
 
     is_all_seen = trace.loads.observed and not job.build.setup and not spec.debugger

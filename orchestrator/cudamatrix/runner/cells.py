@@ -37,6 +37,7 @@ from cudamatrix.runner.deadline import Deadline
 from cudamatrix.runner.estimate import EarlierBuilds, Estimator, Work
 from cudamatrix.runner.resolve import ResolvedCell, Resolver
 from cudamatrix.runner.schedule import Schedule, shares
+from cudamatrix.runner.toolkits import Toolkits
 
 _log = logging.getLogger(__name__)
 _PRUNES = 2  # that a cell survives
@@ -86,6 +87,7 @@ class Runner:
     def __init__(self, context: Context, matrix: Matrix, out: Path, options: Options, scratch: Path) -> None:
         self.context = context
         self.resolver = Resolver(context, matrix, out, scratch)
+        self.toolkits = Toolkits(context.downloads)
         self._matrix = matrix
         self._out = out
         self._options = options
@@ -94,6 +96,7 @@ class Runner:
         self._known_additions = additions.Store(context.downloads, matrix.path)
         self._earlier = EarlierBuilds(context.downloads, matrix.path, options.earlier)
         self._produced: dict[Job, Finished] = {}
+        self._with_releases: dict[Job, Job] = {}  # by the job as it was asked for
         self._running: dict[Job, Running] = {}
         self._compile_cache_users: dict[str, CellSpec] = {}  # one for each volume
         self._once = Once()
@@ -102,7 +105,8 @@ class Runner:
         """In the order in which they finish. Producers that were not asked for are run, and not given."""
         deadline, checkpoint = self._options.deadline, self._options.checkpoint
         pending = dict.fromkeys(jobs)
-        for finished in deadline.limit(self._run(jobs)) if deadline else self._run(jobs):
+        work = self._run_as_asked(jobs)
+        for finished in deadline.limit(work) if deadline else work:
             pending.pop(finished.job, None)
             yield finished
         if pending:
@@ -122,6 +126,22 @@ class Runner:
             return True
         return seconds < deadline.seconds_left and checkpoint.take_rerun(job)
 
+    def _run_as_asked(self, jobs: Sequence[Job]) -> Iterator[Finished]:
+        """Each runs with its toolkit's release in place of "latest", and is given back as it came."""
+        asked: dict[Job, list[Job]] = {}
+        errors = []
+        for job in dict.fromkeys(jobs):
+            try:
+                self._with_releases[job] = self.toolkits.resolved(job)
+            except InfrastructureError as error:
+                errors.append(self._stopped(job, None, error))
+            else:
+                asked.setdefault(self._with_releases[job], []).append(job)
+        self.context.progress.planned(len(set(jobs)))
+        yield from errors
+        for finished in self._run(list(asked)):
+            yield from (replace(finished, job=job) for job in asked[finished.job])
+
     def _run(self, jobs: Sequence[Job]) -> Iterator[Finished]:
         # A missing source is bad input, and is refused before anything is made.
         for job in jobs:
@@ -130,7 +150,6 @@ class Runner:
                     self.resolver.snapshot(job)
         self._claim_out()
         asked = set(jobs)
-        self.context.progress.planned(len(asked))
         for wave in self._in_waves(jobs):
             for finished in self._run_side_by_side(wave):
                 if finished.job.build.artifacts:
@@ -140,6 +159,7 @@ class Runner:
 
     def resolve(self, job: Job) -> ResolvedCell:
         """Runs the job's producer, if that has not run."""
+        job = self.toolkits.resolved(job)
         if not job.producer:
             return self.resolver.resolve(job, None)
         if job.producer not in self._produced:
@@ -186,8 +206,8 @@ class Runner:
         for job in pending:
             if job.cell.skip:
                 yield self._stopped(job, None, ImpossibleCellError(job.cell.skip))
-            elif job in running:
-                so_far, entry = cut_off(self.context, running[job]), Stored(self._scratch / uuid4().hex)
+            elif started := running.get(self._with_releases.get(job, job)):
+                so_far, entry = cut_off(self.context, started), Stored(self._scratch / uuid4().hex)
                 entry.write(so_far.result, so_far.log, so_far.build_env, so_far.artifacts)
                 yield Finished(job, entry.publish(self._out, apart=False))
             else:

@@ -35,11 +35,12 @@ def bare(
     emulation = None
     if platform:
         emulation = platform.emulation or ("qemu" if platform.arch != engine_arch else None)
+    release = None if job.toolkit.wanted else job.toolkit.release
     return Result(
         id=job.cell.id,
         **{axis: getattr(job.cell, axis) for axis in AXES},
         axes=job.cell.axes,
-        resolved=Resolved(toolkit=job.toolkit.release, **(recipe.resolved if recipe else {})),
+        resolved=Resolved(toolkit=release, **(recipe.resolved if recipe else {})),
         fidelity=recipe.installs[0].fidelity if recipe else None,
         emulation=emulation,
         simulated=job.device if recipe else None,
@@ -119,6 +120,16 @@ def of_container(
     if missing and known.fidelity == "assembled" and availability.cannot_be_assembled(job.toolkit, missing):
         raise not_assembled(missing, job.toolkit.name)
     return result.model_copy(update=failure)
+
+
+def require_telling(result: Result, recipe: Recipe, log: str) -> None:
+    """Raises if a link may have failed only because a file of the install stands in for the real one."""
+    if result.outcome != "fail" or "libcuda.so" not in result.found:
+        return
+    for install in recipe.installs:
+        for pattern, reason in install.cannot_tell.items():
+            if re.search(pattern, log):
+                raise InfrastructureError(f"cannot tell: {reason}", "Use `--fidelity vendor`.")
 
 
 def _was_to_build_cuda(job: Job, trace: Trace, log: str) -> bool:

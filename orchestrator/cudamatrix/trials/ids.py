@@ -11,8 +11,9 @@ from cudamatrix.model.matrix import Matrix, Profile
 from cudamatrix.model.progress import Progress
 from cudamatrix.model.results import Results
 from cudamatrix.plan.cells import cell_from_id
-from cudamatrix.plan.jobs import NO_PROFILE, job_from_id
+from cudamatrix.plan.jobs import NO_PROFILE, job_from_id, require_possible
 from cudamatrix.runner.context import cache_directory
+from cudamatrix.runner.toolkits import Toolkits
 
 
 class NamedCell(NamedTuple):
@@ -35,7 +36,8 @@ def named_cell(matrix: Matrix, id: str, profile: str | None, fidelity: Fidelity 
     last_profile, last_fidelity = printed.get(full_id, (None, "assembled"))
     if profile is None and last_profile in (NO_PROFILE, *matrix.tables.profile):
         profile = last_profile
-    job = job_from_id(matrix, id, profile, fidelity or last_fidelity)
+    job = Toolkits(downloads).resolved(job_from_id(matrix, id, profile, fidelity or last_fidelity))
+    require_possible(job.cell)
     return NamedCell(job, matrix.tables.profile.get(profile or NO_PROFILE))
 
 

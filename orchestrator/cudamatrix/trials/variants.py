@@ -44,7 +44,7 @@ def with_toolkit(job: Job, toolkit: Toolkit) -> Job:
 
 def with_release(job: Job, version: str) -> Job:
     """The same kind of install, of another version."""
-    toolkit = job.toolkit
+    toolkit = replace(job.toolkit, wanted=None, read=None)
     is_plain = toolkit == Toolkit(toolkit.name, toolkit.kind, toolkit.release)
     name = f"{toolkit.kind}-{version}" if is_plain else f"{toolkit.name}+{version}"
     release = kinds.get(toolkit.kind).versions[version]
@@ -93,8 +93,18 @@ def releases(job: Job) -> list[Job]:
     """The job on each release of its kind that can be installed, oldest first."""
     versions = kinds.get(job.toolkit.kind).versions_to_try(job.toolkit, job.fidelity)
     jobs = [with_release(job, version) for version in versions]
+    jobs += _leading_to(job, max((numbers(version)[:2] for version in versions), default=None))
     possible = [each for each in jobs if can_exist(each)]
     return sorted(possible, key=lambda each: numbers(each.toolkit.release or ""))
+
+
+def _leading_to(job: Job, last_tried: tuple[int, ...] | None) -> list[Job]:
+    """For a toolkit such as KIND-latest, that is newer than any usually tried: the series between, and it."""
+    own = numbers(job.toolkit.series)
+    if not last_tried or own <= last_tried:
+        return []
+    between = [series for series in kinds.get(job.toolkit.kind).series if last_tried < numbers(series) < own]
+    return [*(with_release(job, series) for series in between), job]
 
 
 def by_series(job: Job) -> dict[str, Job]:

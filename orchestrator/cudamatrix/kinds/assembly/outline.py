@@ -16,6 +16,7 @@ from cudamatrix.tarball import Entry
 
 _SMALL_PACKAGE = 5 * 10**6  # bytes. The -dev packages, with the headers and the .pc files, are smaller.
 _AT_A_TIME = 6
+_NOT_IN_EVERY_WHEEL = ("lib/stubs/", "bin/")  # those of NVML and of cu++filt have only a header
 
 
 def placed(downloads: DownloadCache, parts: Sequence[Part], placing: Placing) -> Iterator[Entry]:
@@ -47,9 +48,11 @@ def _download(downloads: DownloadCache, part: Part) -> pieces.Download:
             if row.default:
                 raise
             is_lacking = True
-    if is_lacking:
-        names = catalogued_names(row, windows=part.wheel_tag.startswith("win"))
-        named = [*(placeholder(name, row.name, arch) for name in names), *named]
+    names = list(catalogued_names(row, windows=part.wheel_tag.startswith("win")))
+    if not is_lacking:
+        is_of_wheels = not (part.packages or row.is_large or part.wheel_tag.startswith("win"))
+        names = [name for name in names if is_of_wheels and name.startswith(_NOT_IN_EVERY_WHEEL)]
+    named = [*(placeholder(name, row.name, arch) for name in names), *named]
     is_covered = row.default and row.is_large and not part.is_lacking  # its own volume always lies on top
     keeps = (lambda name: name.startswith("pkgconfig/")) if is_covered else part.installs
     return pieces.Download(row.name, archives, {piece.name: piece for piece in named}, keeps)

@@ -119,9 +119,21 @@ def of_wheel(files: Iterable[Entry]) -> Iterator[Entry]:
         if not (match := _WHEEL.fullmatch(entry.name)):
             continue
         name = re.sub(r"^lib/(?=libnvvm\.so)", "nvvm/lib64/", match[1])
-        yield replace(entry, name=name)
+        name = re.sub(r"^(?=include/nvvm\.h$)", "nvvm/", name)
+        if name == "bin/nvcc.profile" and isinstance(entry.content, Path):
+            yield replace(entry, name=name, content=_with_targets(entry.content.read_bytes()))
+        else:
+            yield replace(entry, name=name)
         if versioned := re.fullmatch(r"(.+\.so)\.[\d.]+", name):  # a wheel cannot hold this link
             yield Entry(versioned[1], link=name.rpartition("/")[2])
+
+
+def _with_targets(profile: bytes) -> bytes:
+    """From 13.3 on, the Linux wheel's nvcc.profile names its own flat directories, not the installer's."""
+    if b'"-L$(TOP)/lib"' not in profile:
+        return profile
+    profile = profile.replace(b"$(TOP)/include", b"$(TOP)/$(_TARGET_DIR_)/include")
+    return profile.replace(b"-L$(TOP)/lib", b"-L$(TOP)/$(_TARGET_DIR_)/lib$(_TARGET_SIZE_)")
 
 
 def chained(by_component: ByComponent) -> ByComponent:

@@ -15,7 +15,7 @@ from cudamatrix.tarball import Entry
 
 
 def part(request: Request, row: Component) -> pieces.Part:
-    wheels = components.wheels(row, request.release, request.platform)
+    wheels = components.wheels(row, request.contents, request.platform)
     if not wheels:
         raise InfrastructureError(
             f"the catalogue has no {row.name} for CUDA {request.release}",
