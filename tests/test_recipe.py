@@ -63,6 +63,8 @@ CASES = {
             "env": {"A": "1"},
             "components": ("cublas",),
             "on_request": ("cublas",),
+            "notes": ("other",),
+            "cannot_tell": {"undefined": "the stub is older"},
         },
     ),
     Recipe: (

@@ -6,6 +6,8 @@ import re
 import pytest
 
 from containers.project import REPOSITORY
+from cudamatrix.catalogue import tables
+from cudamatrix.versions import numbers
 
 LIST = r"find /usr/local/cuda* /usr/lib/pkgconfig /etc/ld.so.conf.d /etc/alternatives/cuda* ! -type d -printf '%p\t%l\n' || true"
 KERNEL = 'echo "__global__ void k() {} int main() {}" >k.cu && nvcc -arch=sm_80 k.cu && ./a.out'
@@ -187,3 +189,18 @@ def test_debians_own_toolkit(new_project):
         "default",
     )
     assert ran.cell("kernel")["found"]["nvcc"]["path"] == "/usr/bin/nvcc"
+
+
+@pytest.mark.slow
+def test_the_newest_release_of_each_kind_compiles_a_kernel(new_project):
+    kinds = ("wheel", "conda", "package")
+    build = {"run": ['echo "__global__ void k() {}" >k.cu && nvcc -c k.cu && nvcc --version']}
+    toolkits = [f"{kind}-latest" for kind in kinds]
+    ran = new_project({"a": build}, toolkits=toolkits, axes={"hints": ["path"]}).run()
+    assert ran.code == 0, ran.stdout
+    releases = {kind: ran.cell("a", toolkit=f"{kind}-latest")["resolved"]["toolkit"] for kind in kinds}
+    assert numbers(releases["wheel"]) >= numbers(list(tables.releases())[-1])
+    assert releases["package"] == max(releases.values(), key=numbers)
+    for cell in ran.cells:
+        series = cell["resolved"]["toolkit"].rpartition(".")[0]
+        assert f"release {series}," in (ran.out / cell["log"]).read_text()

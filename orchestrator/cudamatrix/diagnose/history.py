@@ -7,7 +7,7 @@ from typing import Any
 
 import tomli
 
-from cudamatrix.catalogue.tables import series
+from cudamatrix.catalogue import tables
 from cudamatrix.versions import numbers
 
 
@@ -47,18 +47,19 @@ def _table(name: str) -> dict[str, Any]:
 
 
 def series_before(version: str | None) -> str | None:
-    known = [*_table("hardware")["gcc"], *series()]
+    known = [*_table("hardware")["gcc"], *tables.series()]
     return max((name for name in known if is_before(name, version)), key=numbers, default=None)
 
 
 def newest_gcc(toolkit: str | None) -> str | None:
     """The newest major version that the toolkit accepts."""
-    limit = series()[toolkit].gcc if toolkit in series() else _table("hardware")["gcc"].get(toolkit)
+    known = tables.series().get(toolkit or "")
+    limit = known.gcc if known else _table("hardware")["gcc"].get(toolkit)
     return str(limit) if limit else None
 
 
 def newest_gcc_of_any_toolkit() -> str:
-    return str(max(row.gcc for row in series().values()))
+    return str(max(row.gcc for row in tables.series().values()))
 
 
 def first_toolkit_for_msvc(toolset: str | None) -> str | None:
@@ -69,7 +70,7 @@ def first_toolkit_for_msvc(toolset: str | None) -> str | None:
 
 def newest_major_for_driver(driver: str | None) -> str | None:
     """The newest major version of CUDA whose binaries run on this driver."""
-    oldest_drivers = rows("compatibility")["oldest_driver"]
+    oldest_drivers = tables.rows("compatibility")["oldest_driver"]
     majors = [major for major, oldest in oldest_drivers.items() if driver and not is_before(driver, oldest)]
     return max(majors, key=numbers, default=None)
 

@@ -100,7 +100,7 @@ class WheelIndex:
 @dataclass
 class CondaChannel:
     downloads: DownloadCache
-    key = "conda"
+    key = "conda-forge"
 
     @property
     def title(self) -> str:

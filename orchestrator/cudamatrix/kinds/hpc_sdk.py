@@ -12,7 +12,7 @@ from cudamatrix.kinds.assembly.placeholders import NOT_ASSEMBLED, placeholder
 from cudamatrix.kinds.assembly.toolkit import COMPONENT, assemble
 from cudamatrix.kinds.protocol import Kind
 from cudamatrix.kinds.request import Request
-from cudamatrix.model.cell import Fidelity, Toolkit
+from cudamatrix.model.cell import LATEST, Fidelity, Toolkit
 from cudamatrix.recipe import Install
 from cudamatrix.shipped import IMAGES
 from cudamatrix.tarball import Entry
@@ -90,8 +90,12 @@ class HpcSdk(Kind):
         sdk = self._sdk(request)
         parts = sources.choose(request, rows, sources.for_linux)
         made = assemble(request, parts, sdk, (sdk.directory, *sdk.roots), sdk.home_of)
+        made = sources.with_stand_ins(made, request, parts)
+        if request.toolkit.name.endswith(LATEST):
+            note = f"No index lists the SDK's releases, so {LATEST} is the newest that cudamatrix knows."
+            made = replace(made, notes=(*made.notes, note))
         return replace(
-            sources.with_stand_ins(made, request, parts),
+            made,
             root=sdk.cuda.root,
             lib=f"{sdk.cuda.root}/lib64",
             layers=separate.layers(request, apart),

@@ -76,7 +76,7 @@ class Axes(Table):
     toolkit: list[str] | None = Field(
         default=None,
         min_length=1,
-        description="CUDA installs, each a KIND-VERSION such as runfile-12.8, or a [toolkit.NAME].",
+        description="CUDA installs: KIND-VERSION, as in runfile-12.8 or wheel-latest, or a [toolkit.NAME].",
     )
     hints: list[str] | None = Field(
         default=None,
