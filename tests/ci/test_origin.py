@@ -86,8 +86,9 @@ def test_a_path_in_the_users_repository_is_relative(checkout):
     assert origin.requirement == "./a.whl" and "Commit a.whl" in origin.warnings[0]
 
 
-def test_a_path_that_is_gone_is_named(tmp_path):
-    (warning,) = of_record({"url": (tmp_path / "gone").as_uri(), "dir_info": {}}, tmp_path).warnings
+@pytest.mark.parametrize("version", ["0.0", "0.1.0+unknown", "1.2.1.dev3"])
+def test_a_path_that_is_gone_is_named(version, tmp_path):
+    (warning,) = of_record({"url": (tmp_path / "gone").as_uri(), "dir_info": {}}, tmp_path, version).warnings
     assert "gone, which CI will not have" in warning
 
 

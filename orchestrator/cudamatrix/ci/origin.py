@@ -70,7 +70,9 @@ def of_record(record: dict[str, Any] | None, top: Path, version: str) -> Origin:
 
 
 def _is_release(version: str) -> bool:
-    return not (Version(version).is_devrelease or Version(version).local)
+    """An archive of a repository with no tags gets the version 0.0, which is none."""
+    parsed = Version(version)
+    return len(parsed.release) >= 3 and not (parsed.is_devrelease or parsed.local)
 
 
 def _of_url(url: str, ref: str | None, subdirectory: str) -> Origin:
