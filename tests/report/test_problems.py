@@ -167,6 +167,12 @@ def test_no_sweep_is_suggested_for_a_pytorch_that_only_needs_another_cuda(report
     assert "its CUDA from 12.8 to 13.0" in text and "cudamatrix sweep" not in text
 
 
+@pytest.mark.parametrize("torch", ["2.7.1", "2.8.0+cu126"])
+def test_no_sweep_is_suggested_where_the_release_is_no_newer(reported, torch):
+    text = reported(run_of(torch_cell(LATEST, "fail", torch, **TOO_OLD)), baseline=run_of(torch_cell(LATEST)))
+    assert f"from 2.8.0 to {torch}" in text and "cudamatrix sweep" not in text
+
+
 def test_a_new_release_that_passes_is_no_regression(reported):
     def night(torch, cuda, directory="/usr/local/cuda"):
         found = {"nvcc": copy_at(f"{directory}-{cuda}/bin/nvcc", "package-latest")}

@@ -9,6 +9,7 @@ from cudamatrix.model.diff import Release
 from cudamatrix.model.results import TORCH_MISMATCH, Result, Run
 from cudamatrix.report.rerun import command_prefix, selector
 from cudamatrix.report.status import NEXT
+from cudamatrix.versions import natural
 
 _MOST_SWEEPS = 2
 
@@ -33,9 +34,15 @@ def sweeps(cell: Result, releases: Sequence[Release], run: Run) -> Iterator[Step
     if cell.cause == TORCH_MISMATCH:  # no release is bad: the two only do not go together
         return
     suspects = _suspects(cell)
-    likeliest_first = sorted(releases, key=lambda release: [*suspects, release.axis].index(release.axis))
+    # A sweep has nothing to search where a release was withdrawn, or only its build for some CUDA changed.
+    newer = [each for each in releases if _order(each.old) < _order(each.new)]
+    likeliest_first = sorted(newer, key=lambda release: [*suspects, release.axis].index(release.axis))
     for release in likeliest_first[:_MOST_SWEEPS]:
         yield _sweep(cell, run, release.axis, "--good", release.old, "--bad", release.new)
+
+
+def _order(version: str) -> list[str]:
+    return natural(version.partition("+")[0])
 
 
 def _sweep_backwards(cell: Result, run: Run) -> list[Step]:
