@@ -182,7 +182,9 @@ class _Search:
         """A nightly, an earlier patch, or a toolkit that is newer than the catalogue."""
         if self._axis != "toolkit":
             return variants.checked(variants.with_value(self._job, self._axis, version))
-        toolkit = toolkit_of(self._trials.matrix, f"{self._job.toolkit.kind}-{version}")
+        own = self._job.toolkit  # which may have its own root, or lack some components
+        plain = toolkit_of(self._trials.matrix, f"{own.kind}-{version}")
+        toolkit = replace(plain, root=own.root, without=own.without, beside=own.beside)
         return variants.checked(variants.with_toolkit(self._job, toolkit))
 
     def _judge(self, version: str) -> Verdict:
@@ -240,6 +242,8 @@ def _answer(job: Job, axis: str, results: Mapping[str, Result]) -> Sweep:
         said = [result.reason] if result.reason else list(result.warnings)
         if axis == "torch" and result.toolkit != job.cell.toolkit:
             said.insert(0, f"on {result.toolkit}")
+        if axis == "torch" and job.torch == "conda" and result.value(axis) != "conda":
+            said.append("as a wheel, and not conda-forge's build")
         if said:
             remarks[value] = ", ".join(said)
     changes = [later for earlier, later in pairwise(points) if later.outcome != earlier.outcome]
