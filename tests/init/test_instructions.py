@@ -20,7 +20,7 @@ def test_the_projects_own_architectures_meet_every_major_version(tmp_path):
     assert (builds["k"].run[0], builds["k"].env) == (CONFIGURE, {})
     assert builds["k-one-arch"].run[0] == f"{CONFIGURE} -DCMAKE_CUDA_ARCHITECTURES=86"
     users = [id.split("/")[2] for id in cells(tmp_path) if id.startswith("k/")]
-    assert users == ["package-12.8", "package-13.0", "distro-11.8"]
+    assert users == ["package-12.8", "package-13.0"]
     assert draft.first_cell_command == "cudamatrix run --build k --toolkit package-12.8 --hints path"
 
 

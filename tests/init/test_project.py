@@ -121,7 +121,7 @@ def test_a_header_only_library_builds_its_tests(tmp_path):
         ),
         (
             'set(CMAKE_CUDA_ARCHITECTURES "70;80")',
-            "package-12.8 runfile-12.8 conda-12.8 wheel-13.0 package-13.0 distro-11.8",
+            "package-12.8 runfile-12.8 conda-12.8 wheel-13.0 package-13.0",
         ),
         (
             'set(CMAKE_CUDA_FLAGS "-arch=sm_35")',

@@ -33,9 +33,10 @@ def choose_toolkits(draft: Draft, *, is_slow: bool) -> None:
 
 def _cover_major_versions(draft: Draft, accepted: list[str]) -> None:
     """Each gets a whole install, in which nothing but the version can be at fault."""
-    by_major: dict[int, str] = {}
+    by_major = {numbers(accepted[0])[0]: accepted[0]}
     for series in accepted:
-        by_major.setdefault(numbers(series)[0], series)
+        if numbers(series) >= (12,):  # CUDA 11 takes 8 GB, so it is only for a project that needs it
+            by_major.setdefault(numbers(series)[0], series)
     for series in by_major.values():
         rows = [row for row in _FIRST_MATRIX["whole"] if series in SpecifierSet(row["series"])]
         whole = [f"{row['kind']}-{series}" for row in rows]

@@ -5,10 +5,8 @@ import shlex
 from dataclasses import dataclass, replace
 
 from cudamatrix.init.libraries import providers
-from cudamatrix.model.cell import Toolkit
 from cudamatrix.model.job import Job
 from cudamatrix.model.matrix import Build
-from cudamatrix.trials import variants
 from cudamatrix.trials.runner import Trials
 
 _NAME = r"(?P<name>\w[\w.+-]*)"
@@ -74,8 +72,7 @@ def _search(failed: Job, lack: Lack) -> Job:
     command = f"apt-file search --ignore-case {shlex.quote(lack.name)} || true"
     build = Build(source=failed.build.source, packages=["apt-file"], setup=["apt-file update"], run=[command])
     cell = replace(failed.cell, build="apt-file", cmake="-", hints="none", optional=())
-    job = replace(failed, cell=cell, build=build, hints={})
-    return variants.with_toolkit(job, Toolkit("none", "none", None))
+    return replace(failed, cell=cell, build=build, hints={})
 
 
 def best_package(lack: Lack, listing: str) -> list[str]:
