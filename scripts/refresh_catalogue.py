@@ -11,8 +11,8 @@ from typing import Any
 
 from packaging.version import Version
 
-from cudamatrix.catalogue import tables
-from cudamatrix.fetch import pypi
+from cudamatrix.catalogue import pytorch, tables
+from cudamatrix.fetch import pypi, pytorch_table
 from cudamatrix.fetch.cache import DownloadCache
 from cudamatrix.fetch.cuda_releases import TOOLKIT, WheelIndex
 from cudamatrix.fetch.redaction import redacted
@@ -104,16 +104,24 @@ def main(arguments: Sequence[str] | None = None, releases: Path = RELEASES) -> i
     parser.add_argument(
         "--spack", metavar="PATH_OR_URL", help="Spack's package.py for cuda, for the runfiles"
     )
-    spack = parser.parse_args(arguments).spack
+    parser.add_argument(
+        "--pytorch-index", action="store_true", help="ask PyTorch's own index for each release's CUDA builds"
+    )
+    options = parser.parse_args(arguments)
+    torches = releases.with_name(pytorch.TABLE.name)
     try:
         with tempfile.TemporaryDirectory() as directory:
             downloads = DownloadCache(Path(directory), Progress())
-            new = refreshed(json.loads(releases.read_bytes()), downloads, spack)
+            new = refreshed(json.loads(releases.read_bytes()), downloads, options.spack)
+            known = json.loads(torches.read_bytes())
+            new_torches = pytorch_table.table(known, downloads, own_index=options.pytorch_index)
     except CudamatrixError as error:
         print(f"error: {error}", file=sys.stderr)
         return error.exit_code
     releases.write_text(json.dumps(new, indent=1) + "\n")
     print(f"{releases}: {len(new['cmake'])} releases of CMake, {len(new['cuda'])} of CUDA")
+    torches.write_text(json.dumps(new_torches, indent=1) + "\n")
+    print(f"{torches}: {len(new_torches)} releases of PyTorch")
     return 0
 
 

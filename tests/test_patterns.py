@@ -9,6 +9,13 @@ from cudamatrix.patterns import matches
     ("patterns", "written", "resolved", "wanted"),
     [
         (None, "anything", None, True),
+        (">=3.14", "3.14t", "3.14t", True),
+        ("3.14", "3.14t", "3.14t", False),
+        (">=2.14", "latest", None, False),
+        (">=2.14", "nightly", "2.14.0.dev20260724+cu130", True),
+        ("<2.14.0.dev20260724", "nightly", "2.14.0.dev20260724+cu130", False),
+        (">=2.14.0.dev20260724", "nightly", "2.14.0.dev20260724+cu130", True),
+        ("2.13.0+cu126", "latest+cu126", "2.13.0+cu126", True),
         ("runfile-*", "runfile-12.8", "12.8.1", True),
         ("runfile-*", "package-12.8", "12.8.1", False),
         ("cuda-home", "cuda-home-lib64", None, False),

@@ -4,12 +4,19 @@ from pathlib import Path
 
 import pytest
 
-from fetch.loopback import serving, wheel
+from fetch.loopback import installable, serving, wheel
 from kinds.installs import header_wheel
 
 main = runpy.run_path(str(Path(__file__).parents[1] / "scripts/refresh_catalogue.py"))["main"]
 
 KNOWN = {"runfile": "cuda_12.8.1_570.124.06_linux.run", "sha256": {"x86_64": "a" * 64}}
+CP312 = "cp312-cp312-manylinux_2_28_x86_64"
+PYTORCH = [
+    ("torch", "2.14.0", "cuda-toolkit==13.0.2"),
+    ("torch", "2.14.1", "cuda-toolkit==13.0.3"),
+    ("torchvision", "0.29.1", "torch>=2.14.0"),
+    ("torchaudio", "2.11.0", "numpy"),
+]
 METADATA = """\
 Provides-Extra: all
 Provides-Extra: crt
@@ -40,6 +47,8 @@ def server(monkeypatch):
             server.publish("cmake", f"cmake-{version}-py3-none-manylinux1_x86_64.whl")
         server.publish("cuda-toolkit", "cuda_toolkit-13.0.2.0-py2.py3-none-any.whl", wheel(METADATA))
         server.publish("nvidia-cuda-crt", "nvidia_cuda_crt-13.0.88-py3-none-any.whl", header_wheel(15))
+        for name, version, requirement in PYTORCH:
+            server.publish(name, *installable(name, version, requirement, tag=CP312))
         yield server
 
 
@@ -47,6 +56,7 @@ def server(monkeypatch):
 def releases(tmp_path):
     path = tmp_path / "releases.json"
     path.write_text(json.dumps({"cmake": ["3.17.0"], "cuda": {"12.8.1": KNOWN}}))
+    path.with_name("pytorch.json").write_text(json.dumps({"2.14.0": {"cuda": ["12.6", "13.0"]}}))
     return path
 
 
@@ -93,3 +103,18 @@ def test_a_failure_leaves_the_catalogue_alone(server, releases):
     del server.files["/simple/cmake/"]
     assert main([], releases) == 3
     assert releases.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cuda"), [([], ["12.6", "13.0"]), (["--pytorch-index"], ["13.0", "13.2"])]
+)
+def test_pytorchs_table_is_read_from_its_wheels(server, releases, arguments, cuda):
+    server.publish_own("cu132", *installable("torch", "2.14.1+cu132", tag=CP312))
+    assert main(arguments, releases) == 0
+    row = {
+        "default": "13.0",
+        "cuda": cuda,
+        "python": ["3.12", "3.12"],
+        "companions": {"torchvision": "0.29.1"},
+    }
+    assert json.loads(releases.with_name("pytorch.json").read_text()) == {"2.14.1": row}

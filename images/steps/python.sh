@@ -17,7 +17,7 @@ rm -rf conda-meta compiler_compat share/python_compiler_compat ./*-conda-linux-g
 find include -mindepth 1 -maxdepth 1 ! -name 'python*' -exec rm -r {} +
 
 # Scripts tell conda by these words in sys.version. The shorter format takes the place of the longer.
-for file in bin/python3.*[0-9] lib/libpython3.*.so.*; do
+for file in bin/python3.*[0-9t] lib/libpython3.*.so.*; do
     [ ! -f "$file" ] || [ -L "$file" ] ||
         LC_ALL=C sed -i -E 's/ \| packaged by conda-forge \|( \(%\.80s\) %\.80s)/\1\x00| packaged by conda-forge |/' "$file"
 done

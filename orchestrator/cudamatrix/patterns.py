@@ -26,10 +26,10 @@ def matches(patterns: str | Sequence[str] | None, written: str, resolved: str | 
 
 
 def _matches(pattern: str, written: str, resolved: str | None) -> bool:
-    if pattern == written:
+    if pattern in (written, resolved):
         return True
-    if is_specifier(pattern):
-        return resolved is not None and _within(pattern, resolved)
+    if is_specifier(pattern):  # to which the free-threaded Python 3.14t is 3.14
+        return resolved is not None and _within(pattern, resolved.removesuffix("t"))
     # A local label, as in PyTorch's 2.8.0+cu128, is no part of the version that a user writes.
     version = resolved.partition("+")[0] if resolved and pattern[:1].isdigit() else None
     if is_glob(pattern):
@@ -42,9 +42,9 @@ def _within(specifier: str, version: str) -> bool:
     from packaging.specifiers import SpecifierSet
 
     # What follows the patch, as in 3.18.4.post1 or 3.24.1.1, numbers the wheel and not the program. It counts
-    # only against a clause that spells it too.
+    # only against a clause that spells it too. So does the date of PyTorch's 2.14.0.dev20260724.
     program = ".".join(version.split(".")[:3])
     return all(
-        clause.contains(version if clause.version.count(".") > 2 else program)
+        clause.contains(version if clause.version.count(".") > 2 else program, prereleases=True)
         for clause in SpecifierSet(specifier)
     )

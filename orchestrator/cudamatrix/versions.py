@@ -4,7 +4,8 @@ import re
 
 
 def numbers(version: str) -> tuple[int, ...]:
-    return tuple(int(part) for part in version.split(".") if part.isdigit())
+    """Without the "t" of a free-threaded Python, as in 3.14t."""
+    return tuple(int(part) for part in version.removesuffix("t").split(".") if part.isdigit())
 
 
 def natural(name: str) -> list[str]:

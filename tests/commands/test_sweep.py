@@ -14,8 +14,8 @@ RELEASES = {"python": ["3.9", "3.10", "3.11"], "torch": ["2.5.1", "2.6.0", "2.7.
 
 @pytest.fixture(autouse=True)
 def published(monkeypatch):
-    def releases(trials, axis, job):
-        return RELEASES.get(axis) or published_releases(trials, axis, job)
+    def releases(trials, axis, *cell):
+        return RELEASES.get(axis) or published_releases(trials, axis, *cell)
 
     monkeypatch.setattr("cudamatrix.commands.sweep.published_releases", releases)
 

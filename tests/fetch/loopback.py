@@ -8,7 +8,7 @@ import zipfile
 from collections import defaultdict
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from cudamatrix.fetch import http
 
@@ -25,6 +25,24 @@ def wheel(metadata="", padding=0):
     return buffer.getvalue()
 
 
+def installable(name, version, *requirements, tag="py3-none-any"):
+    """The file name and the content of a wheel that pip can install, with a module that has its version."""
+    stem = f"{name}-{version}"
+    required = "".join(f"Requires-Dist: {each}\n" for each in requirements)
+    files = {
+        f"{name}/__init__.py": f"__version__ = {version!r}\n",
+        f"{stem}.dist-info/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{required}",
+        f"{stem}.dist-info/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n",
+    }
+    record = f"{stem}.dist-info/RECORD"
+    files[record] = "".join(f"{path},,\n" for path in (*files, record))
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for path, text in files.items():
+            archive.writestr(path, text)
+    return f"{stem}-{tag}.whl", buffer.getvalue()
+
+
 class Handler(BaseHTTPRequestHandler):
     """A fault is a status, "cut" or "stall" (half-way), "trickle", "silence" or "no-range"."""
 
@@ -38,7 +56,7 @@ class Handler(BaseHTTPRequestHandler):
             if fault == "silence":
                 server.closing.wait()
             elif isinstance(fault, int) or path not in server.files:
-                self.answer(fault or 404, 0, {"Retry-After": "3600"})
+                self.answer(fault or (403 if path.startswith("/whl/") else 404), 0, {"Retry-After": "3600"})
             else:
                 self.send(server.files[path], fault)
 
@@ -88,16 +106,25 @@ class Server(ThreadingHTTPServer):
         )
         self.files[page] = self.files.get(page, b"") + link.encode()
 
+    def publish_own(self, channel, filename, content):
+        """As PyTorch's own index does: links from the root, with + escaped, and no checksum for a nightly."""
+        path, project = f"/whl/{channel}/{filename}", filename.partition("-")[0].replace("_", "-")
+        self.add(path, content)
+        checksum = "" if channel.startswith("nightly") else f"#sha256={sha256(content)}"
+        page, link = f"/whl/{channel}/{project}/", f'<a href="{quote(path)}{checksum}">{filename}</a><br/>'
+        self.files[page] = self.files.get(page, b"") + link.encode()
+
 
 @contextmanager
 def serving(monkeypatch):
-    """The server is also the only package index, and every wait is short."""
+    """The server is also the only package index and PyTorch's own, and every wait is short."""
     server = Server()
     for name in list(os.environ):
         if name.startswith("PIP_") or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
     monkeypatch.setenv("PIP_INDEX_URL", f"{server.url}/simple")
+    monkeypatch.setenv("CUDAMATRIX_PYTORCH_MIRROR", f"{server.url}/whl")
     monkeypatch.setattr(http, "FIRST_WAIT", 0.001)
     monkeypatch.setattr(http, "LONGEST_WAIT", 0.02)
     threading.Thread(target=server.serve_forever, args=(0.002,), daemon=True).start()

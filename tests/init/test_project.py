@@ -58,7 +58,11 @@ ARCHS = os.getenv("OPS_CUDA_ARCHS", "70;80;90").split(";")
         ("torch<2.8", "matching", ["package-12.6", "conda-12.6"]),
         ("torch==2.5.0+cu124", "2.5.0", ["package-12.4", "conda-12.4"]),
         ("torch~=2.8.0", "2.8.0", ["package-12.8", "conda-12.8"]),
-        ("torch>=2.11", "matching", ["package-13.0", "conda-13.1"]),
+        ("torch>=2.11", "matching", ["package-13.0", "conda-13.2"]),
+        ("torch>=2.15", "matching", ["package-13.2", "conda-13.2"]),
+        ("torch>=2.15,<2.17", "2.16.0", ["package-13.2", "conda-13.2"]),
+        ("torch==2.16.0", "2.16.0", ["package-13.2", "conda-13.2"]),
+        ("torch~=2.90.0", "2.90.0", ["package-13.2", "conda-13.2"]),
     ],
 )
 def test_the_toolkits_suit_the_pytorch(tmp_path, requirement, torch, toolkits):

@@ -50,7 +50,7 @@ def _package(spec):
 
 
 def fake_lookups(monkeypatch):
-    def solve(downloads, specs, subdir, constraints=()):
+    def solve(downloads, specs, subdir, constraints=(), driver=None):
         return [_package(spec) for spec in specs]
 
     def look_up(downloads, versions, series, subdir, required):

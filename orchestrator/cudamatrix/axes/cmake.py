@@ -8,7 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from cudamatrix import tarball
-from cudamatrix.axes.protocol import MachineAxis, MachineRequest, not_on_windows
+from cudamatrix.axes.protocol import MachineAxis, MachineRequest, SweepRequest, not_on_windows
 from cudamatrix.catalogue import tables
 from cudamatrix.catalogue.tables import Platform
 from cudamatrix.fetch import wheels
@@ -48,12 +48,24 @@ def wheel_of(written: str) -> str | None:
     raise InputError(f"CMake {written} is not published as a wheel", f"Did you mean {around}?")
 
 
-def _releases(downloads: DownloadCache, platform: Platform, python: str = "") -> list[str]:
+def _published(downloads: DownloadCache, platform: Platform) -> list[str]:
     """From 3.17, which brought FindCUDAToolkit."""
     from cudamatrix.fetch import pypi
 
-    versions = downloads.pinned(("cmake", platform.arch), lambda: pypi.wheel_versions("cmake", platform.arch))
+    def ask_index() -> list[str]:
+        if versions := pypi.wheel_versions("cmake", platform.arch):
+            return versions
+        raise InfrastructureError(
+            f"the package index ({pypi.places()}) lists no CMake for {platform.arch}",
+            "Check pip's settings, and the mirror.",
+        )
+
+    versions = downloads.pinned(("cmake", platform.arch), ask_index)
     return [version for version in versions if numbers(version) >= (3, 17)]
+
+
+def _releases(request: SweepRequest) -> list[str]:
+    return _published(request.downloads, request.platform)
 
 
 def _resolve(downloads: DownloadCache, written: str, platform: Platform) -> str:
@@ -64,10 +76,10 @@ def _resolve(downloads: DownloadCache, written: str, platform: Platform) -> str:
 
     from cudamatrix.fetch import pypi
 
-    versions = _releases(downloads, platform)
-    if written == LATEST:
+    versions = _published(downloads, platform)
+    if written == LATEST and versions:
         return versions[-1]
-    wanted = Version(written)
+    wanted = Version(tables.cmake_versions()[-1] if written == LATEST else written)
     matching = [each for each in versions if Version(each).release[: len(wanted.release)] == wanted.release]
     if matching:
         return written if written in matching else matching[-1]

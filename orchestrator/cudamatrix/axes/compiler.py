@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from cudamatrix import kinds
-from cudamatrix.axes.protocol import MachineAxis, MachineRequest
+from cudamatrix.axes.protocol import MachineAxis, MachineRequest, SweepRequest
 from cudamatrix.catalogue import tables
 from cudamatrix.catalogue.tables import Platform
 from cudamatrix.model.axes import ABSENT
@@ -54,7 +54,8 @@ def _obstacle(wish: str, cell: Cell, toolkit: Toolkit) -> str | None:
     return f"{cell.platform} has no {wanted}"
 
 
-def _releases(downloads: object, platform: Platform, python: str) -> list[str]:
+def _releases(request: SweepRequest) -> list[str]:
+    platform = request.platform
     return [*(f"gcc-{each}" for each in platform.compilers), *(f"clang-{each}" for each in platform.clangs)]
 
 

@@ -24,6 +24,7 @@ class MachineRequest:
     values: Mapping[str, str | None]  # of each axis; None for "-"
     driver_stub: bool
     downloads: DownloadCache
+    notes: tuple[str, ...] = ()  # what `settle` has to say
 
     def cache_bust(self, subject: object, *, private: bool = False) -> str:
         """For a step that fetches without a pin, what CACHEBUST is in a Dockerfile. --refresh renews it.
@@ -35,14 +36,27 @@ class MachineRequest:
         return self.downloads.pinned(("cache bust", subject), lambda: os.urandom(8).hex() if is_new else "")
 
 
+@dataclass(frozen=True)
+class SweepRequest:
+    """The cell that `sweep` starts from."""
+
+    platform: Platform
+    toolkit: Toolkit
+    values: Mapping[str, str | None]
+    downloads: DownloadCache
+    nightlies: bool = False  # each dated nightly too, since the user has named one
+
+
 @dataclass(frozen=True, kw_only=True)
 class MachineAxis(Axis):
     description: str  # one sentence, for the schema
     rank: int  # its place among a recipe's layers: what most cells share comes first
     add: Callable[[Recipe, MachineRequest], Recipe]  # called for every cell, with a value or without
     obstacle: Obstacle | None = None
-    # What `sweep` tries on a platform with that Python, oldest first. Without it, the matrix's values.
-    releases: Callable[[DownloadCache, Platform, str], Sequence[str]] | None = None
+    # Puts a version in place of a word, where kinds and other axes read the value. It comes before any `add`.
+    settle: Callable[[MachineRequest], MachineRequest] | None = None
+    # What `sweep` tries, oldest first. Without it, the matrix's values.
+    releases: Callable[[SweepRequest], Sequence[str]] | None = None
     default: str = ABSENT  # for a cell that does not have the axis
     takes_string: bool = False  # a build may give one value in place of a list, which then is in no id
 

@@ -1,26 +1,57 @@
 """`python`: a CPython in a volume, and the cell's virtual environment made from it."""
 
+import re
 from dataclasses import replace
 from functools import partial
 
-from cudamatrix.axes.protocol import MachineAxis, MachineRequest, not_on_windows
-from cudamatrix.catalogue.tables import Platform
+from cudamatrix.axes import torch
+from cudamatrix.axes.protocol import MachineAxis, MachineRequest, SweepRequest, not_on_windows
 from cudamatrix.fetch import condaforge
 from cudamatrix.fetch.cache import DownloadCache
+from cudamatrix.model.axes import LATEST
 from cudamatrix.model.forms import Form
 from cudamatrix.recipe import Layer, Recipe, Step, VolumeSpec
+from cudamatrix.versions import numbers
 
 _PREFIX = "/opt/python"
 _SUBDIRS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
-_OLDEST, _NEWEST_KNOWN = 9, 14
+_OLDEST = (3, 9)
 
 
-def _releases(downloads: DownloadCache, platform: Platform, python: str) -> list[str]:
-    """conda-forge is asked only about those that are newer than this code."""
-    newest = _NEWEST_KNOWN
-    while condaforge.look_up(downloads, {"python": f"3.{newest + 1}.0"}, "", "linux-64", required=()):
-        newest += 1
-    return [f"3.{minor}" for minor in range(_OLDEST, newest + 1)]
+def published(downloads: DownloadCache, *, free_threaded: bool = False) -> list[str]:
+    """The series of which conda-forge has a final release, oldest first."""
+    series = set()
+    for package, _ in condaforge.builds_of(downloads, "python"):
+        is_final = package["version"].replace(".", "").isdigit()
+        if is_final and bool(re.search(r"_cp\d+t$", package["build"])) == free_threaded:
+            series.add(numbers(package["version"])[:2])
+    return [
+        f"{major}.{minor}{'t' * free_threaded}"
+        for major, minor in sorted(series)
+        if (major, minor) >= _OLDEST
+    ]
+
+
+def _releases(request: SweepRequest) -> list[str]:
+    return published(request.downloads, free_threaded=(request.values["python"] or "").endswith("t"))
+
+
+def settled(request: MachineRequest | SweepRequest) -> tuple[str | None, tuple[str, ...]]:
+    """The cell's Python, with notes. A new Python has no PyTorch for months, and the cell should not wait."""
+    written = request.values["python"]
+    if written != LATEST:
+        return written, ()
+    *older, newest = published(request.downloads)
+    if request.values["torch"] and not torch.exists_for(request, newest):
+        for python in reversed(older):
+            if torch.exists_for(request, python):
+                return python, (f"Python is {python}, since this PyTorch has no build for {newest}.",)
+    return newest, ()
+
+
+def _settle(request: MachineRequest) -> MachineRequest:
+    python, notes = settled(request)
+    return replace(request, values={**request.values, "python": python}, notes=(*request.notes, *notes))
 
 
 def _add(recipe: Recipe, request: MachineRequest) -> Recipe:
@@ -43,7 +74,7 @@ def _add(recipe: Recipe, request: MachineRequest) -> Recipe:
 
 def _with_own_python(recipe: Recipe, request: MachineRequest, version: str) -> Recipe:
     downloads, platform = request.downloads, request.platform
-    packages = condaforge.solve(downloads, [f"python={version}"], _SUBDIRS[platform.arch])
+    packages = condaforge.solve(downloads, [condaforge.python_spec(version)], _SUBDIRS[platform.arch])
     files = partial(condaforge.prefix, downloads, packages, _PREFIX, _PREFIX)
     unpack = Step(f"install Python {version}", files=files, script="python.sh", size=250 * 10**6)
     recipe = recipe.with_volume(VolumeSpec(unpack, (_PREFIX,), platform.name), linked=True)
@@ -69,6 +100,7 @@ AXIS = MachineAxis(
     ),
     versioned=True,
     rank=30,
+    settle=_settle,
     add=_add,
     obstacle=not_on_windows("{platform} has no choice of Python"),
     releases=_releases,

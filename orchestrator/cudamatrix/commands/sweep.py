@@ -9,9 +9,10 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from cudamatrix import axes
+from cudamatrix.axes.protocol import SweepRequest
 from cudamatrix.catalogue import tables
 from cudamatrix.commands.first_bad import Verdict, narrow, step_back
-from cudamatrix.model.axes import ABSENT, LATEST, axis_named
+from cudamatrix.model.axes import ABSENT, NIGHTLY, axis_named
 from cudamatrix.model.errors import InputError
 from cudamatrix.model.job import Job
 from cudamatrix.model.matrix import Matrix, Profile
@@ -95,7 +96,7 @@ def sweep(
     trials: Trials, job: Job, axis: str, specifier: str | None, profile: Profile | None = None
 ) -> Sweep:
     """Builds every value, since a regression can be one patch wide."""
-    jobs = _jobs(trials, job, axis, profile)
+    jobs = _jobs(trials, job, axis, profile, nightlies=".dev" in (specifier or ""))
     if not jobs:
         raise InputError(f"{job.cell.id} can have no other {axis}", "Sweep another axis, or another cell.")
     chosen = {value: each for value, each in jobs.items() if matches(specifier, value, value)}
@@ -115,13 +116,14 @@ def sweep(
 
 def search(trials: Trials, job: Job, axis: str, good: str | None, bad: str | None) -> Sweep:
     """Finds the first release that fails as `bad` does, which is by default the cell's own."""
-    return _Search(trials, job, axis).run(good, bad)
+    newest = bad or job.cell.value(axis)
+    return _Search(trials, job, axis, nightlies=".dev" in newest or newest.startswith(NIGHTLY)).run(good, bad)
 
 
 class _Search:
-    def __init__(self, trials: Trials, job: Job, axis: str) -> None:
+    def __init__(self, trials: Trials, job: Job, axis: str, *, nightlies: bool) -> None:
         self._trials, self._job, self._axis = trials, job, axis
-        self._jobs = _jobs(trials, job, axis, None)
+        self._jobs = _jobs(trials, job, axis, None, nightlies=nightlies)
         self._results: dict[str, Result] = {}
         self._cause: str | None = None
 
@@ -250,14 +252,14 @@ def _answer(job: Job, axis: str, results: Mapping[str, Result]) -> Sweep:
     return Sweep(points[0], changes, points, remarks)
 
 
-def _jobs(trials: Trials, job: Job, axis: str, profile: Profile | None) -> dict[str, Job]:
+def _jobs(trials: Trials, job: Job, axis: str, profile: Profile | None, *, nightlies: bool) -> dict[str, Job]:
     if axis == "toolkit":
         if job.toolkit.runfile or not job.toolkit.release:
             advice = "Sweep a cell whose toolkit is KIND-VERSION."
             raise InputError(f"{job.toolkit.name} has one version only", advice)
         return {str(each.toolkit.release): each for each in variants.releases(job)}
     if axis in axes.registry() and axes.registry()[axis].releases:
-        values = published_releases(trials, axis, job)
+        values = published_releases(trials, axis, job, nightlies)
         jobs = {value: variants.with_value(job, axis, value) for value in values}
         return {value: each for value, each in jobs.items() if variants.can_exist(each)}
     return _listed(trials, job, axis, profile)
@@ -279,7 +281,8 @@ def _listed(trials: Trials, job: Job, axis: str, profile: Profile | None) -> dic
     return jobs
 
 
-def published_releases(trials: Trials, axis: str, job: Job) -> Sequence[str]:
+def published_releases(trials: Trials, axis: str, job: Job, nightlies: bool) -> Sequence[str]:
     platform, releases = tables.platform_of(job.cell.platform), axes.registry()[axis].releases
-    python = trials.runner.resolve(job).recipe.python if job.python == LATEST else job.python
-    return releases(trials.context.downloads, platform, python or platform.python) if releases else ()
+    values = {name: job.setting(name) for name in axes.registry()}
+    request = SweepRequest(platform, job.toolkit, values, trials.context.downloads, nightlies)
+    return releases(request) if releases else ()

@@ -29,7 +29,11 @@ _UNPACKED = 4  # times the size of the archives
 _SYSTEM = {"linux-64": {"__unix": "0", "__linux": "5.14", "__glibc": "2.34"}, "win-64": {"__win": "10"}}
 
 
-class Package(TypedDict):
+class _Python(TypedDict, total=False):
+    site_packages: str  # where noarch packages go, such as lib/python3.14t/site-packages
+
+
+class Package(_Python):
     name: str
     version: str
     build: str
@@ -54,15 +58,23 @@ def channel_url() -> str:
 
 
 def solve(
-    downloads: DownloadCache, specs: Sequence[str], subdir: str, constraints: Sequence[str] = ()
+    downloads: DownloadCache,
+    specs: Sequence[str],
+    subdir: str,
+    constraints: Sequence[str] = (),
+    driver: str | None = None,
 ) -> list[Package]:
-    """An environment that has `specs`. A constraint holds only if its package is needed."""
+    """An environment that has `specs`. A constraint holds only if its package is needed.
+
+    `driver` is the CUDA of the machine's driver, as CONDA_OVERRIDE_CUDA would give it.
+    """
+    with_driver = {"__cuda": driver} if driver else {}
 
     def resolve() -> list[Package]:
         import rattler
 
         system = []
-        for name, version in _SYSTEM[subdir].items():
+        for name, version in (_SYSTEM[subdir] | with_driver).items():
             virtual = rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
             system.append(rattler.GenericVirtualPackage(*virtual))
         subdirs: Any = [subdir, "noarch"]
@@ -77,7 +89,7 @@ def solve(
         records = _finish(downloads, f"solve {', '.join(specs)}", work)
         return sorted(map(_package, records), key=lambda package: package["name"])
 
-    return downloads.pinned(("conda environment", specs, subdir, constraints), resolve)
+    return downloads.pinned(("conda environment", specs, subdir, constraints, *with_driver.values()), resolve)
 
 
 def look_up(
@@ -135,6 +147,38 @@ def dependencies(downloads: DownloadCache, names: Sequence[str]) -> dict[tuple[s
 def size(packages: Sequence[Package]) -> int:
     """Roughly, once installed."""
     return _UNPACKED * sum(package["size"] for package in packages)
+
+
+def builds_of(downloads: DownloadCache, name: str) -> list[tuple[Package, list[str]]]:
+    """Each x86-64 Linux build of a package, with what it depends on. The newest is last."""
+
+    def resolve() -> list[tuple[Package, list[str]]]:
+        subdirs: Any = ["linux-64"]
+        work = _gateway(downloads).query([channel_url()], subdirs, [name], recursive=False)
+        records = list(chain.from_iterable(_finish(downloads, f"list the builds of {name}", work)))
+        if not records:
+            channel = redacted(f"{channel_url()}/linux-64")
+            raise InfrastructureError(f"{channel} lists no {name}", "Check the mirror, or use another.")
+        records.sort(key=lambda record: (record.version, record.build_number, record.file_name))
+        return [(_package(record), record.depends) for record in records]
+
+    return downloads.pinned(("conda builds", name), resolve)
+
+
+def accepts(depends: Sequence[str], name: str, version: str) -> bool:
+    """Whether a package with these dependencies names that one, and takes that version of it."""
+    import rattler
+
+    ranges = [each.split()[1] for each in depends if each.startswith(f"{name} ")]
+    wanted = rattler.Version(version)
+    return bool(ranges) and all(rattler.VersionSpec(each).matches(wanted) for each in ranges)
+
+
+def python_spec(python: str) -> str:
+    """For "3.14", or the free-threaded "3.14t"."""
+    if python.endswith("t"):
+        return f"python {python.removesuffix('t')}.* *_cp{python.replace('.', '')}"
+    return f"python={python}"
 
 
 def download(downloads: DownloadCache, package: Package) -> Path:
@@ -225,6 +269,7 @@ def _install(
             package["subdir"],
             noarch=kind,
             sha256=sha256,
+            python_site_packages_path=package.get("site_packages"),
         )
         records.append(
             rattler.RepoDataRecord(record, package["file"], archive.as_uri(), redacted(channel_url()))
@@ -257,7 +302,7 @@ def _client() -> Client:
 
 
 def _package(record: RepoDataRecord) -> Package:
-    return Package(
+    package = Package(
         name=record.name.normalized,
         version=str(record.version),
         build=str(record.build),
@@ -267,6 +312,9 @@ def _package(record: RepoDataRecord) -> Package:
         size=record.size or 0,
         noarch="python" if record.noarch.python else "generic" if record.noarch.generic else None,
     )
+    if record.python_site_packages_path:
+        package["site_packages"] = record.python_site_packages_path
+    return package
 
 
 def _finish(downloads: DownloadCache, action: str, work: Coroutine[Any, Any, T]) -> T:

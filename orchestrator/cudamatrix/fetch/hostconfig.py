@@ -42,6 +42,11 @@ def _pip_files() -> list[Path]:
     return [*files, Path(named)] if named else files
 
 
+def pytorch_mirror() -> str:
+    """In place of https://download.pytorch.org/whl. It may hold credentials."""
+    return os.environ.get("CUDAMATRIX_PYTORCH_MIRROR", "").strip()
+
+
 def channel_alias() -> str | None:
     """The address under which a mirror has the channel. It may hold credentials."""
     config: dict[str, Any] = {}

@@ -1,5 +1,6 @@
 """HTTP from the host: bounded retries, resumed transfers, and messages that hold no credential."""
 
+import io
 import os
 import socket
 import ssl
@@ -38,6 +39,10 @@ class NotFoundError(InfrastructureError):
     """The server answers, and has no such file."""
 
 
+class ForbiddenError(InfrastructureError):
+    """The server refuses. One that serves an S3 bucket also says so of a file that it does not have."""
+
+
 def login_of(url: str) -> tuple[str, str] | None:
     parts = urlsplit(url)
     return (unquote(parts.username), unquote(parts.password or "")) if parts.username else None
@@ -72,7 +77,14 @@ def retried(url: str, attempt: Callable[[], T]) -> T:
 
 def get(remote: Remote, **headers: str) -> requests.Response:
     """A response that is small enough to hold in memory."""
-    return retried(remote.url, lambda: request("GET", remote.url, headers=headers, **remote.options))
+
+    def attempt() -> requests.Response:
+        with request("GET", remote.url, stream=True, headers=headers, **remote.options) as response:
+            body = b"".join(_pieces(response, decoded=True))
+        response.raw = io.BytesIO(body)  # from which requests reads `content`
+        return response
+
+    return retried(remote.url, attempt)
 
 
 def size_if_ranged(remote: Remote) -> int | None:
@@ -151,19 +163,26 @@ def _append(remote: Remote, part: Path, progress: Progress, title: str) -> None:
     length = response.raw.length_remaining
     total = None if length is None else done + length
     with response, part.open("ab" if done else "wb") as file, progress.task(title, total) as advance:
-        since, mark = time.monotonic(), done
         # Not decoded: some servers label a .tar.gz as gzip-encoded, and the checksum is the archive's.
-        while piece := response.raw.read1(_CHUNK, decode_content=False):
+        for piece in _pieces(response, decoded=False):
             done += file.write(piece)
             advance(done)
-            if done - mark >= _TRICKLE:
-                since, mark = time.monotonic(), done
-            elif time.monotonic() - since > TIMEOUT:
-                raise TimeoutError
-        if total is not None and done < total:
-            raise requests.ConnectionError
         file.flush()
         os.fsync(file.fileno())
+
+
+def _pieces(response: requests.Response, *, decoded: bool) -> Iterator[bytes]:
+    """The body as it arrives. requests' own timeout would let a trickle go on for ever."""
+    since, gained = time.monotonic(), 0
+    while piece := response.raw.read1(_CHUNK, decode_content=decoded):
+        yield piece
+        gained += len(piece)
+        if gained >= _TRICKLE:
+            since, gained = time.monotonic(), 0
+        elif time.monotonic() - since > TIMEOUT:
+            raise TimeoutError
+    if response.raw.length_remaining:
+        raise requests.ConnectionError
 
 
 def _status_of(error: BaseException) -> int | None:
@@ -224,5 +243,5 @@ def _explained(url: str) -> Iterator[None]:
         yield
     except _FAULTS as error:
         cause, advice = _cause(error)
-        kind = NotFoundError if _status_of(error) == 404 else InfrastructureError
+        kind = {403: ForbiddenError, 404: NotFoundError}.get(_status_of(error) or 0, InfrastructureError)
         raise kind(f"cannot fetch {redacted(url)}: {cause}", advice) from None

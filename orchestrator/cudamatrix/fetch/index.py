@@ -13,13 +13,15 @@ from packaging.utils import BuildTag, canonicalize_name, parse_sdist_filename, p
 from packaging.version import Version
 
 from cudamatrix.fetch import http
-from cudamatrix.fetch.hostconfig import pip_settings
-from cudamatrix.fetch.http import NotFoundError
+from cudamatrix.fetch.hostconfig import pip_settings, pytorch_mirror
+from cudamatrix.fetch.http import ForbiddenError, NotFoundError
 from cudamatrix.fetch.redaction import redacted
 from cudamatrix.fetch.remote import Remote, local_path
 from cudamatrix.model.errors import InfrastructureError
 
 _YES = ("1", "y", "yes", "t", "true", "on")
+_PYTORCH = "https://download.pytorch.org/whl"
+_NEXT_PAGE = re.compile(rb"""<(a|link)\b[^>]*\brel=["']?next\b""", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,11 @@ def index_urls() -> list[str]:
     return [settings.get("index-url", PYPI_SIMPLE_ENDPOINT), *settings.get("extra-index-url", "").split()]
 
 
+def pytorch_url(channel: str = "") -> str:
+    """A directory of PyTorch's own index, such as "cu126" or "nightly/cu126". Each is an index."""
+    return f"{(pytorch_mirror() or _PYTORCH).rstrip('/')}/{channel}"
+
+
 def project_pages(name: str) -> list[str]:
     return [f"{index.rstrip('/')}/{name}/" for index in index_urls()]
 
@@ -61,21 +68,37 @@ def access_options(url: str) -> dict[str, Any]:
         options["cert"] = os.path.expanduser(settings["client-cert"])
     if "proxy" in settings:
         options["proxies"] = dict.fromkeys(("http", "https"), settings["proxy"])
-    for known in (url, *index_urls(), *_find_links()):
+    for known in (url, *index_urls(), *_find_links(), pytorch_url()):
         login = http.login_of(known)
         if login and _origin(known) == _origin(url):
             return options | {"auth": login}
     return options
 
 
-def distributions(project: str, wanted: Callable[[Distribution], bool]) -> Iterator[Distribution]:
-    """Place by place, the best first. As with pip, a failing index matters only if no other has a match."""
+def distributions(
+    project: str,
+    wanted: Callable[[Distribution], bool],
+    channel: str | None = None,
+    *,
+    complete: bool = False,
+) -> Iterator[Distribution]:
+    """Place by place, the best first. With a channel, only in that directory of PyTorch's own index.
+
+    As with pip, a failing index matters only if no other has a match. Whoever looks for the newest release
+    asks for a `complete` list, since the other's may be an older one.
+    """
     name = canonicalize_name(project)
-    failure, found = None, False
-    for place in (*_find_links(), *project_pages(name)):
+    places = [f"{pytorch_url(channel)}/{name}/"] if channel else [*_find_links(), *project_pages(name)]
+    failure: InfrastructureError | None = None
+    found = False
+    for place in places:
         try:
             matches = sorted(filter(wanted, _listed(name, place)), key=_preference)
+        except ForbiddenError as error:  # which is what PyTorch's index answers for a page that it lacks
+            failure = failure or (None if channel else error)
         except InfrastructureError as error:
+            if complete:
+                raise
             failure = failure or error
         else:
             found = found or bool(matches)
@@ -122,11 +145,16 @@ def _page(name: str, url: str) -> list[Any]:
         response = http.get(
             Remote(url, options=access_options(url)), Accept=pypi_simple.ACCEPT_JSON_PREFERRED
         )
+        if "next" in response.links or _NEXT_PAGE.search(response.content):
+            raise InfrastructureError(
+                f"{redacted(url)} lists its files on several pages, and pip reads only the first",
+                "Turn the mirror's paging off, or use another.",
+            )
         return pypi_simple.ProjectPage.from_response(response, name).packages
     except NotFoundError:
         return []
     except (ValueError, pypi_simple.UnsupportedRepoVersionError):
-        advice = "Check pip's index-url."
+        advice = "Check the address: pip's index-url, or CUDAMATRIX_PYTORCH_MIRROR."
         raise InfrastructureError(f"{redacted(url)} is not a package index", advice) from None
 
 

@@ -24,6 +24,7 @@ def requirements(downloads: DownloadCache, wheel: Distribution, python: str, arc
 
 def applicable(declared: Iterable[Requirement], python: str, arch: str) -> list[Requirement]:
     """Those that apply to this CPython on Linux, without their markers."""
+    python = python.removesuffix("t")
     environment = {
         "extra": "",
         "implementation_name": "cpython",

@@ -1,6 +1,7 @@
 """Chooses and fetches wheels from the package index."""
 
 from bisect import bisect
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -38,9 +39,14 @@ def check_indexes() -> str:
     return "answers" if pages else "not used: pip's no-index is set"
 
 
+def places() -> str:
+    """Where pip's settings lead, for a message."""
+    return ", ".join(map(redacted, index_urls())) or "pip's find-links"
+
+
 def wheel_versions(project: str, platform: str) -> list[str]:
     """Oldest first, without yanked versions and pre-releases. Always asks the index."""
-    wheels = distributions(project, lambda each: _suits(each, platform) and not each.yanked)
+    wheels = distributions(project, lambda each: _suits(each, platform) and not each.yanked, complete=True)
     versions = sorted({wheel.version for wheel in wheels})
     return [str(version) for version in versions if not version.is_prerelease]
 
@@ -88,22 +94,38 @@ def fetch_matching_wheel(downloads: DownloadCache, requirement: str, python: str
     return downloads.fetched(("wheel", filename), locate) if filename else None
 
 
-def matching_wheels(project: str, specifier: SpecifierSet, python: str, arch: str) -> list[Distribution]:
+def matching_wheels(
+    project: str, specifier: SpecifierSet, python: str, arch: str, channel: str | None = None
+) -> list[Distribution]:
     """Each version's best wheel for this CPython on Linux, in pip's order of preference."""
-    tag_ranks = {tag: -position for position, tag in enumerate(_supported_tags(python, arch))}
+    listed = distributions(project, _installable(specifier, python, arch), channel)
+    return best_wheels(listed, specifier, python, arch)
+
+
+def _installable(specifier: SpecifierSet, python: str, arch: str) -> Callable[[Distribution], bool]:
+    supported = set(_supported_tags(python, arch))
 
     def installable(wheel: Distribution) -> bool:
         if wheel.yanked and not is_exact(specifier):
             return False
-        fits = any(tag in tag_ranks for tag in wheel.tags) and runs_on(wheel, python)
+        fits = not supported.isdisjoint(wheel.tags) and runs_on(wheel, python)
         return fits and specifier.contains(wheel.version, prereleases=True)
+
+    return installable
+
+
+def best_wheels(
+    listed: Iterable[Distribution], specifier: SpecifierSet, python: str, arch: str
+) -> list[Distribution]:
+    """As `matching_wheels`, of files that are listed already."""
+    tag_ranks = {tag: -position for position, tag in enumerate(_supported_tags(python, arch))}
 
     def rank(wheel: Distribution) -> tuple[bool, Version, int, BuildTag]:
         best_tag = max(tag_ranks[tag] for tag in wheel.tags if tag in tag_ranks)
         return not wheel.yanked, wheel.version, best_tag, wheel.build
 
     best: dict[Version, Distribution] = {}
-    for wheel in sorted(distributions(project, installable), key=rank, reverse=True):
+    for wheel in sorted(filter(_installable(specifier, python, arch), listed), key=rank, reverse=True):
         best.setdefault(wheel.version, wheel)
     return [best[version] for version in specifier.filter(best)]  # drops unwanted pre-releases
 
@@ -131,13 +153,15 @@ def _supported_tags(python: str, arch: str) -> list[Tag]:
     """For that CPython, in pip's order of preference."""
     version = numbers(python)[:2]
     interpreter = f"cp{version[0]}{version[1]}"
-    native = cpython_tags(version, [interpreter], _platform_tags(arch))
+    abi = f"{interpreter}t" if python.endswith("t") else interpreter
+    native = cpython_tags(version, [abi], _platform_tags(arch))
     return [*native, *compatible_tags(version, interpreter, _platform_tags(arch))]
 
 
 def runs_on(wheel: Distribution, python: str) -> bool:
+    late_patch = f"{python.removesuffix('t')}.99"  # as a cell has
     try:
-        return f"{python}.99" in SpecifierSet(wheel.requires_python or "")  # a cell has a late patch release
+        return late_patch in SpecifierSet(wheel.requires_python or "")
     except InvalidSpecifier:
         return True  # as pip has it
 
@@ -153,6 +177,5 @@ def nearest(wanted: Version, versions: list[Version]) -> str:
     at = bisect(versions, wanted)
     near = [each for each in versions[max(at - 2, 0) : at + 2] if each != wanted]
     if not near:
-        places = ", ".join(map(redacted, index_urls())) or "pip's find-links"
-        return f"Nor has it any other version. Check the name, and pip's settings: they lead to {places}."
+        return f"Nor has it any other version. Check the name, and pip's settings: they lead to {places()}."
     return f"The nearest versions are {', '.join(map(str, near))}."

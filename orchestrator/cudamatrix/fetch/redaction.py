@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from urllib.parse import unquote
 
-from cudamatrix.fetch.hostconfig import channel_alias, pip_settings
+from cudamatrix.fetch.hostconfig import channel_alias, pip_settings, pytorch_mirror
 from cudamatrix.model.errors import InputError
 
 _MASK = "***"
@@ -52,7 +52,7 @@ def mask_paths(text: str, settings: Iterable[str]) -> str:
 
 
 def _mirrors() -> list[str]:
-    addresses = [channel_alias() or "", os.environ.get("CUDAMATRIX_NVIDIA_MIRROR", "")]
+    addresses = [channel_alias() or "", pytorch_mirror(), os.environ.get("CUDAMATRIX_NVIDIA_MIRROR", "")]
     with suppress(InputError):  # whoever needs these settings reports that they cannot be read
         settings = pip_settings()
         addresses += [settings.get(key, "") for key in ("index-url", "extra-index-url", "find-links")]

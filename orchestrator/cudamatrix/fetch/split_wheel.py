@@ -1,6 +1,7 @@
 """A release's wheels for several Pythons, as the files that they all have alike and those of each alone.
 
-Only the wanted files are downloaded, from an index that serves parts of files.
+Only the wanted files are downloaded, from an index that serves parts of files. A `channel` is a directory of
+PyTorch's own index, in place of the package index.
 """
 
 from collections.abc import Iterator, Sequence
@@ -14,6 +15,7 @@ from cudamatrix import tarball
 from cudamatrix.fetch import http, index, metadata, pypi
 from cudamatrix.fetch.cache import DownloadCache
 from cudamatrix.fetch.index import Distribution
+from cudamatrix.fetch.redaction import redacted
 from cudamatrix.fetch.remote import local_path
 from cudamatrix.model.errors import InfrastructureError
 
@@ -21,7 +23,9 @@ EVERY_FILE = "*"
 _BULK = 16 << 20  # bytes of one request
 
 
-def varying_files(downloads: DownloadCache, project: str, version: str, python: str, arch: str) -> list[str]:
+def varying_files(
+    downloads: DownloadCache, project: str, version: str, python: str, arch: str, channel: str | None = None
+) -> list[str]:
     """Those that some Python's wheel lacks or has with other content. EVERY_FILE if we cannot compare."""
 
     def checksums(wheel: Distribution) -> set[tuple[str, int, int]]:
@@ -37,7 +41,8 @@ def varying_files(downloads: DownloadCache, project: str, version: str, python: 
         return sorted({name for name, _, _ in set.union(*listings) - set.intersection(*listings)})
 
     def look_up() -> list[str]:
-        own, wheels = _wheel(project, version, python, arch), _for_each_python(project, version, arch)
+        own = _wheel(project, version, python, arch, channel)
+        wheels = _for_each_python(project, version, arch, channel)
         if own not in wheels or not (local_path(own.remote.url) or http.size_if_ranged(own.remote)):
             return [EVERY_FILE]
         names = [wheel.remote.name for wheel in wheels]
@@ -47,11 +52,19 @@ def varying_files(downloads: DownloadCache, project: str, version: str, python: 
 
 
 def common_files(
-    downloads: DownloadCache, project: str, version: str, arch: str, varying: Sequence[str], directory: str
+    downloads: DownloadCache,
+    project: str,
+    version: str,
+    arch: str,
+    varying: Sequence[str],
+    directory: str,
+    channel: str | None = None,
 ) -> Iterator[tarball.Entry]:
     if EVERY_FILE in varying:
         return iter([tarball.Entry(directory)])
-    return _unpacked(downloads, _for_each_python(project, version, arch)[0], varying, directory, own=False)
+    for wheel in _for_each_python(project, version, arch, channel):
+        return _unpacked(downloads, wheel, varying, directory, own=False)
+    raise _gone(project, version, channel)
 
 
 def own_files(
@@ -62,22 +75,32 @@ def own_files(
     arch: str,
     varying: Sequence[str],
     directory: str,
+    channel: str | None = None,
 ) -> Iterator[tarball.Entry]:
-    return _unpacked(downloads, _wheel(project, version, python, arch), varying, directory, own=True)
+    wheel = _wheel(project, version, python, arch, channel)
+    return _unpacked(downloads, wheel, varying, directory, own=True)
 
 
-def _wheel(project: str, version: str, python: str, arch: str) -> Distribution:
-    for wheel in pypi.matching_wheels(project, SpecifierSet(f"==={version}"), python, arch):
+def _wheel(project: str, version: str, python: str, arch: str, channel: str | None) -> Distribution:
+    for wheel in pypi.matching_wheels(project, SpecifierSet(f"==={version}"), python, arch, channel):
         return wheel
-    raise InfrastructureError(f"the package index no longer has {project} {version}", "Run with --refresh.")
+    raise _gone(project, version, channel)
 
 
-def _for_each_python(project: str, version: str, arch: str) -> list[Distribution]:
+def _gone(project: str, version: str, channel: str | None) -> InfrastructureError:
+    place = redacted(index.pytorch_url(channel)) if channel else "the package index"
+    reason = "The index lists a nightly for about 60 days. " if Version(version).is_devrelease else ""
+    return InfrastructureError(f"{place} no longer has {project} {version}", f"{reason}Run with --refresh.")
+
+
+def _for_each_python(project: str, version: str, arch: str, channel: str | None) -> list[Distribution]:
+    """Not the free-threaded ones, which few cells have: each wheel leaves fewer files in common."""
+
     def is_for_a_cell(wheel: Distribution) -> bool:
         linux = [tag for tag in wheel.tags if "linux" in tag.platform and tag.platform.endswith(arch)]
         return wheel.version == Version(version) and any(tag.abi == tag.interpreter for tag in linux)
 
-    return sorted(index.distributions(project, is_for_a_cell), key=lambda wheel: wheel.remote.name)
+    return sorted(index.distributions(project, is_for_a_cell, channel), key=lambda wheel: wheel.remote.name)
 
 
 def _unpacked(

@@ -5,14 +5,17 @@ from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
+from cudamatrix.catalogue import pytorch
 from cudamatrix.init import switches
 from cudamatrix.init.draft import NO_ISOLATION, Draft
-from cudamatrix.init.libraries import providers
 from cudamatrix.init.tree import read_toml
+from cudamatrix.model.axes import axis_named
 from cudamatrix.versions import numbers
 
 # In order of preference. Debian's 11.8 is the only CUDA 11 that can be installed without NVIDIA's servers.
 _SERIES = ("12.8", "12.9", "12.6", "12.4", "12.2", "12.1", "13.0", "13.1", "13.2", "11.8")
+_OLDEST_TORCH = (1, 13)  # the first with a wheel for the default Python
+_FUTURE_TORCH = "999"
 _FIRST_MATRIX = read_toml(Path(__file__).with_name("toolkits.toml"))
 _HOME = re.compile(r"\bCUDA_?(?:HOME|PATH|ROOT)\b")
 
@@ -89,32 +92,56 @@ def _likeliest_first(draft: Draft, accepted: list[str]) -> list[str]:
 
 def _choose_torch(draft: Draft, wanted: SpecifierSet, accepted: list[str]) -> list[str]:
     """Returns the series for which PyPI has a PyTorch that suits the project."""
-    builds: dict[str, str] = providers("torch")
-    newest = {series: release for release, series in builds.items()}
     draft.torches = ["matching"]
     draft.requires.append("numpy")  # PyTorch warns without it, and does not depend on it
     reason = "It stands for the user's GPU, which PyTorch would ask."
     draft.set_variable("TORCH_CUDA_ARCH_LIST", switches.DOTTED_ARCHITECTURE, reason)
 
-    has_upper_limit = "999" not in wanted
-    matching = []
-    for series in accepted:
-        # The matching release for CUDA 13 is whatever is newest by then.
-        release = "999" if series.startswith("13.") else newest.get(series)
-        if release and release in wanted:
-            matching.append(series)
-    pins = [each.version for each in wanted if each.operator == "==" and "*" not in each.version]
-    for release in (*pins, *reversed(builds)) if has_upper_limit else ():
-        same_series = [
-            series for known, series in builds.items() if numbers(known)[:2] <= numbers(release)[:2]
-        ]
-        if release in wanted and same_series and same_series[-1] in accepted:
-            if matching[:1] == same_series[-1:]:
-                break
+    matching = [series for series in accepted if (release := _matching_torch(series)) and release in wanted]
+    # Where `matching` has to take the build for another series, that toolkit comes later.
+    matching.sort(key=lambda series: all(series != each.default for each in pytorch.releases()))
+    has_upper_limit = _FUTURE_TORCH not in wanted
+    for release in _torches_within(wanted) if has_upper_limit else ():
+        series = _toolkit_for(release, accepted)
+        if series and matching[:1] == [series]:
+            break
+        if series:
             draft.torches = [release]
-            return same_series[-1:]
+            return [series]
     if not matching:
         draft.decisions.append(
             f"PyPI has no PyTorch{wanted} for these toolkits. Set `torch` and `toolkit` to a pair that fits."
         )
     return matching or accepted
+
+
+def _matching_torch(series: str) -> str | None:
+    """The release that "matching" gives. For the newest CUDA, that is whatever is newest by then."""
+    built_for = [each.version for each in pytorch.releases() if each.default == series]
+    newest = pytorch.releases()[-1]
+    if built_for and series != newest.default:
+        return built_for[-1]
+    return _FUTURE_TORCH if numbers(series)[0] >= numbers(newest.default)[0] else None
+
+
+def _torches_within(wanted: SpecifierSet) -> list[str]:
+    """A pin, then the known releases from the newest down, then a lower limit that is newer than those."""
+    pins = [each.version for each in wanted if each.operator == "==" and "*" not in each.version]
+    known = [each.version for each in reversed(pytorch.releases())]
+    limits = [each.version.removesuffix(".*") for each in wanted if each.operator in ("==", ">=", "~=")]
+    candidates = [release for release in (*pins, *known, *limits) if release in wanted]
+    return [release for release in candidates if axis_named("torch").has_form(release)]
+
+
+def _toolkit_for(torch: str, accepted: list[str]) -> str | None:
+    """The series that a release was built for. One that is newer than the catalogue is like its last."""
+    public, _, label = torch.partition("+")
+    earlier = [each for each in pytorch.releases() if numbers(each.version)[:2] <= numbers(public)[:2]]
+    if not earlier or numbers(public) < _OLDEST_TORCH:
+        return None
+    built_for = f"{label[2:-1]}.{label[-1]}" if label.startswith("cu") else earlier[-1].default
+    if built_for in accepted:
+        return built_for
+    # There is no toolkit of some series, and PyTorch takes any of the same major version.
+    same_major = [series for series in accepted if numbers(series)[0] == numbers(built_for)[0]]
+    return same_major[0] if same_major and built_for not in _SERIES else None

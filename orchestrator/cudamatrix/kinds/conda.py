@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from cudamatrix.catalogue import tables
 from cudamatrix.catalogue.tables import Component, Platform
-from cudamatrix.fetch import condaforge
+from cudamatrix.fetch import conda_pytorch, condaforge
 from cudamatrix.fetch.cache import DownloadCache
 from cudamatrix.fetch.condaforge import Package
 from cudamatrix.kinds import components
@@ -65,21 +65,26 @@ class Conda(Kind):
         """In layers, so that every Python and every list of components shares the big one."""
         prefix = self.directory(request.toolkit)
         python = request.python or _PYTHON
-        installed = condaforge.solve(request.downloads, _default_specs(request), _SUBDIR)
+        whole: list[Package] = []
+        if request.with_pytorch:
+            python, whole = _with_pytorch(request)
+        installed = _solved(request, _default_specs(request), frozen=whole)
         layers = [Layer(_step(f"install conda's CUDA {request.release}", request, installed, prefix))]
         # Solved together, since what suits one component alone may rule out the next.
         extras = [row for row in request.rows if row.conda and not row.default]
         extra_specs = [spec for row in extras for spec in _specs(row, request.contents)]
-        chosen = [*installed, *_solved(request, extra_specs, frozen=installed)]
+        chosen = whole or [*installed, *_solved(request, extra_specs, frozen=installed)]
         for row in extras:
             added = _not_in(installed, _solved(request, _specs(row, request.contents), frozen=chosen))
             if added:
                 layers.append(Layer(_step(f"install conda's {row.name}", request, added, prefix)))
                 installed = [*installed, *added]
 
-        python_specs = [f"python={python}", "pip", "setuptools", "wheel"]
-        python_packages = _not_in(installed, _solved(request, python_specs, frozen=installed))
-        python_step = _step(f"install conda's Python {python}", request, python_packages, prefix)
+        python_packages = _not_in(
+            installed, whole or _solved(request, _python_specs(python), frozen=installed)
+        )
+        title = f"install conda's Python {python}{' and PyTorch' if whole else ''}"
+        python_step = _step(title, request, python_packages, prefix)
         if request.first:
             python_step = replace(python_step, script="conda.sh", arguments=(prefix,))
         return replace(
@@ -106,10 +111,24 @@ def _default_specs(request: Request) -> list[str]:
     return specs
 
 
+def _python_specs(python: str) -> list[str]:
+    return [condaforge.python_spec(python), "pip", "setuptools", "wheel"]
+
+
+def _with_pytorch(request: Request) -> tuple[str, list[Package]]:
+    """The Python and the packages of one `conda create` that names all: PyTorch has a say in the rest."""
+    series = request.toolkit.series
+    pytorch = conda_pytorch.choose(request.downloads, series, request.python)
+    extras = [spec for row in request.rows if not row.default for spec in _specs(row, request.contents)]
+    specs = [*_default_specs(request), *extras, *_python_specs(pytorch.python), pytorch.spec]
+    return pytorch.python, condaforge.solve(request.downloads, specs, _SUBDIR, driver=series)
+
+
 def _solved(request: Request, specs: list[str], frozen: list[Package]) -> list[Package]:
     """As `conda install --freeze-installed` would."""
     constraints = sorted({f"{each['name']} =={each['version']} {each['build']}" for each in frozen})
-    return condaforge.solve(request.downloads, specs, _SUBDIR, constraints) if specs else []
+    driver = request.toolkit.series if request.with_pytorch else None
+    return condaforge.solve(request.downloads, specs, _SUBDIR, constraints, driver) if specs else []
 
 
 def _not_in(installed: list[Package], packages: list[Package]) -> list[Package]:

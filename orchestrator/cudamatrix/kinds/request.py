@@ -21,6 +21,7 @@ class Request:
     python: str | None = None  # "3.13", when the cell asks for another than the platform's or the kind's own
     compiler: str = "supported"  # as a build's `compiler` spells it
     only_to_run: tuple[str, ...] = ()  # components of which the install has only the shared libraries
+    with_pytorch: bool = False  # its own package manager installs PyTorch too
 
     def empty_install(self, root: str) -> Install:
         """Has `root` to itself, with its libraries in lib64. A kind replaces what differs."""

@@ -11,6 +11,7 @@ from cudamatrix.model import forms
 ABSENT = "-"
 # The newest release that an index has. An id keeps the word, and a result's `resolved` has the version.
 LATEST = "latest"
+NIGHTLY = "nightly"  # PyTorch's newest nightly build, likewise
 # Every id has these. Any other axis is optional: it is written /name=value, in the cells that have it.
 AXES = ("build", "platform", "toolkit", "cmake", "hints")
 

@@ -89,7 +89,7 @@ def _installs(cell: Cell, build: Build, toolkit: Toolkit, asked: Fidelity) -> It
             size = sizes["toolkit"]["vendor"].get(each.kind, sizes["toolkit"]["other"])
             yield ("toolkit", each.name, platform), size
     if torch := build.setting("torch", cell):
-        release = (torch, toolkit.series if torch == "matching" else None)
+        release = (torch, toolkit.series if torch in ("matching", "nightly", "conda") else None)
         yield ("torch-nvidia", release), sizes["torch-nvidia"]
         yield ("torch", release, build.setting("python", cell) or cell.platform), sizes["torch"]
 

@@ -13,7 +13,7 @@ from urllib.parse import quote, unquote, urlsplit
 import requests.utils
 
 from cudamatrix.catalogue.tables import Platform
-from cudamatrix.fetch import apt, tls
+from cudamatrix.fetch import apt, index, tls
 from cudamatrix.fetch.cache import DownloadCache
 from cudamatrix.fetch.hostconfig import channel_alias, pip_settings
 from cudamatrix.fetch.redaction import mask_paths, without_logins
@@ -88,6 +88,7 @@ def settings(platform: Platform | None, downloads: DownloadCache) -> Settings:
     variables |= {of_uv: variables[of_pip] for of_pip, of_uv in _UV.items() if of_pip in variables}
     if alias := channel_alias():
         variables["CONDA_CHANNEL_ALIAS"] = alias
+    variables["HOST_PYTORCH_INDEX"] = _with_login(index.pytorch_url())
     variables["HOST_APT_CONF"] = apt.options()
     variables["HOST_APT_AUTH"] = apt.logins()
     if platform and (mirrors := apt.mirrors(platform, downloads)):

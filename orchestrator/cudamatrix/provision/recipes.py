@@ -86,14 +86,16 @@ class Recipes:
         )
 
     def _machine(self, request: MachineRequest, fidelity: Fidelity, added: Sequence[str]) -> Recipe:
+        for axis in axes.registry().values():
+            request = axis.settle(request) if axis.settle else request
         installs = self._installs(request, fidelity, added)
         if reference := request.toolkit.image:
             image = self._once(reference, partial(self._platforms.pulled, reference))
-            recipe = Recipe(None, image.id, installs)
+            recipe = Recipe(None, image.id, installs, notes=request.notes)
         else:
             name = request.platform.name
             base = self._once(("platform", name), partial(self._platforms.key, name))
-            recipe = Recipe(name, base, installs)
+            recipe = Recipe(name, base, installs, notes=request.notes)
         recipe = wine.add(recipe.with_volume(tracer(self._native.name)), request)
         # The first toolkit goes last, and so keeps /usr/local/cuda and its variables.
         for install in reversed(installs):
@@ -119,6 +121,7 @@ class Recipes:
                 downloads=self._downloads,
                 python=None if own_python else request.values["python"],
                 compiler=str(request.values["compiler"]),
+                with_pytorch=not installs and request.values["torch"] == "conda",
             )
             installs.append(self._once(digest(asked), partial(kinds.install, asked)))
         return tuple(installs)

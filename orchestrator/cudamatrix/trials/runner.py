@@ -8,6 +8,7 @@ from pathlib import Path
 
 from cudamatrix.catalogue import tables
 from cudamatrix.digest import digest
+from cudamatrix.model.axes import LATEST
 from cudamatrix.model.errors import EngineUnavailableError, InfrastructureError, InputError, SetupError
 from cudamatrix.model.job import Job
 from cudamatrix.model.matrix import Matrix, SdistSource
@@ -96,7 +97,8 @@ class Trials:
     def published(self, job: Job, name: str | None = None) -> Published:
         """For the job's Python. By default, of the package that the job installs."""
         platform = tables.platform_of(job.cell.platform)
-        key = name or (job.installation.name if job.installation else ""), job.python or platform.python
+        python = self.runner.resolve(job).recipe.python if job.python == LATEST else job.python
+        key = name or (job.installation.name if job.installation else ""), python or platform.python
         return self._published.setdefault(key, Published(self.context.downloads, *key, platform.arch))
 
     def source_files(self, job: Job, wanted: Callable[[str], bool]) -> dict[str, str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from cudamatrix.axes.compiler import compiler_for
-from cudamatrix.catalogue import tables
+from cudamatrix.catalogue import pytorch, tables
 from cudamatrix.commands.repro.notes import Notes
 from cudamatrix.diagnose.history import capability_of
 from cudamatrix.diagnose.report import Diagnosis
@@ -119,7 +119,9 @@ def _python(job: Job, version: str | None, notes: Notes) -> str | None:
 
 
 def _torch(job: Job, diagnosis: Diagnosis, notes: Notes) -> str | None:
-    facts, built_for = diagnosis.facts, tables.rows("assumptions")["torch"]
+    facts = diagnosis.facts
+    # There is no toolkit of CUDA 10.
+    built_for = {each.series: each.default for each in pytorch.releases() if numbers(each.default) >= (11,)}
     if not job.torch:
         if facts.torch and "torch" in " ".join([_commands(job), *job.build.requires]):
             notes.unmatched.append(f"PyTorch {facts.torch}: {job.cell.build} has no torch axis")

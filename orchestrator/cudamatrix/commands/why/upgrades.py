@@ -10,7 +10,7 @@ from cudamatrix.catalogue import tables
 from cudamatrix.commands.why import remedies
 from cudamatrix.diagnose.facts import read_facts
 from cudamatrix.diagnose.history import added_in, is_before, removed_in
-from cudamatrix.model.axes import ABSENT
+from cudamatrix.model.axes import ABSENT, LATEST
 from cudamatrix.model.cell import Toolkit
 from cudamatrix.model.job import Job
 from cudamatrix.runner.cells import Finished
@@ -24,7 +24,7 @@ _NUMBERED_AS_CUDA = re.compile(r"lib(?:cudart|cublas|cublasLt|nvrtc|nvJitLink|cu
 
 def _newest_cmake(trials: Trials, failed: Finished) -> Candidates:
     newest = tables.cmake_versions()[-1]
-    if failed.job.cell.cmake != ABSENT and failed.result.resolved.cmake != newest:
+    if failed.job.cell.cmake not in (ABSENT, LATEST) and failed.result.resolved.cmake != newest:
         yield changed(failed.job, "cmake", newest)
 
 
@@ -52,8 +52,9 @@ def _matching_torch(trials: Trials, failed: Finished) -> Candidates:
 def _torch_of_producer(trials: Trials, failed: Finished) -> Candidates:
     producer = trials.producer(failed.job)
     built_with = producer and producer.resolved.torch
-    if built_with and built_with != failed.result.resolved.torch:
-        yield changed(failed.job, "torch", built_with.partition("+")[0])
+    if producer and built_with and built_with != failed.result.resolved.torch:
+        is_own_index = "+" in producer.value("torch") or ".dev" in built_with
+        yield changed(failed.job, "torch", built_with if is_own_index else built_with.partition("+")[0])
 
 
 def _other_series(trials: Trials, failed: Finished) -> dict[str, Job]:
@@ -66,7 +67,7 @@ def _other_series(trials: Trials, failed: Finished) -> dict[str, Job]:
         on_path = replace(job, toolkit=usual, hints={**job.hints, **tables.hints()["path"]})
         others = variants.by_series(on_path)
     others.pop(job.toolkit.series, None)
-    if torch_cuda and job.torch != "matching":
+    if torch_cuda and job.torch not in ("matching", "nightly", "conda"):  # which follow the toolkit
         return {series: each for series, each in others.items() if major(series) == major(torch_cuda)}
     return others
 

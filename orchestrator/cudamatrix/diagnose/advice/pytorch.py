@@ -1,10 +1,10 @@
-"""Chooses a build of PyTorch that suits the reporter's GPU, driver and Python, from pytorch.toml."""
+"""Chooses a build of PyTorch that suits the reporter's GPU, driver and Python, from the catalogue."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from cudamatrix.catalogue.pytorch import release_of, releases
 from cudamatrix.diagnose import history
-from cudamatrix.diagnose.advice import signs
 from cudamatrix.diagnose.advice.case import Case, major
 from cudamatrix.diagnose.history import is_before
 from cudamatrix.versions import numbers
@@ -36,10 +36,8 @@ def cuda_of(case: Case) -> str | None:
     is_from_index = not (
         case.windows or case.in_conda or case.shows("cpu-torch") or case.facts.arch == "aarch64"
     )
-    for version, row in signs.table("pytorch").items():
-        if is_from_index and series(version) == series(case.facts.torch):
-            return str(row["default"])
-    return None
+    release = release_of(case.facts.torch)
+    return release.default if release and is_from_index else None
 
 
 def has_code_for(cuda: str, capability: str | None) -> bool:
@@ -61,23 +59,23 @@ def lacks_gpu(case: Case) -> bool | None:
         return None
     if cuda := cuda_of(case):
         return not has_code_for(cuda, case.capability)
-    for version, row in signs.table("pytorch").items():
-        is_own_or_later = case.facts.torch and not is_before(series(version), series(case.facts.torch))
+    for release in releases():
+        is_own_or_later = case.facts.torch and not is_before(release.series, series(case.facts.torch))
         if is_own_or_later and is_before("7.5", case.capability):
-            return True if not any(has_code_for(each, case.capability) for each in row["cuda"]) else None
+            return True if not any(has_code_for(each, case.capability) for each in release.cuda) else None
     return None
 
 
 def choose(case: Case, near: str | None = None) -> Build | None:
     """The build that changes least. With `near`, it has that major version of CUDA."""
     fitting = []
-    for version, row in signs.table("pytorch").items():
-        oldest, newest = row["python"]
+    for release in releases():
+        oldest, newest = release.python
         if is_before(case.facts.python, oldest) or is_before(newest, case.facts.python):
             continue
-        for cuda in row["cuda"]:
+        for cuda in release.cuda:
             if _suits(case, cuda, near):
-                fitting.append(Build(version, cuda, row["with"]))
+                fitting.append(Build(release.version, cuda, release.companions))
     return min(fitting, key=lambda build: _change(case, build, near), default=None)
 
 
@@ -104,11 +102,11 @@ def _change(case: Case, build: Build, near: str | None) -> tuple[int, ...]:
 
 def _likely_release_for(cuda: str | None) -> str | None:
     """A guess at a PyTorch of which the report gives only the CUDA version: the last to be made for it."""
-    releases = signs.table("pytorch")
-    for key in ("default", "cuda"):
-        if matching := [version for version, row in releases.items() if cuda and cuda in row[key]]:
-            return matching[-1]
-    return next(iter(releases)) if is_before(cuda, "11.7") else None
+    as_default = [release for release in releases() if cuda == release.default]
+    matching = as_default or [release for release in releases() if cuda in release.cuda]
+    if matching:
+        return matching[-1].version
+    return releases()[0].version if is_before(cuda, "11.7") else None
 
 
 def _ordinal(version: str) -> int:
