@@ -8,18 +8,38 @@
 #   target_link_libraries(mylib PRIVATE CUDA::cudart_static CUDA::cupti CUDA::cublas)
 #
 # It chooses the first toolkit that has every file, and tells CMake's own modules where those are.
-# For CMake 3.23 and later. From cudamatrix, under the MIT licence.
+# FIND_CUDA_ROOT is its root. Roots in the list FIND_CUDA_FIRST are tried before all others.
+#
+# find_cuda(OPTIONAL ...) never stops the build. With no toolkit, an older CMake, or a cross-compilation, it leaves
+# the search to the project.
+#
+# For CMake 3.18 and later. From cudamatrix, under the MIT licence.
 
-include_guard(GLOBAL)
-cmake_policy(VERSION 3.23)
+cmake_policy(VERSION 3.5...3.23)
 
 function(find_cuda)
+  cmake_parse_arguments(arg OPTIONAL "" "" ${ARGN})
+  set(places ${FIND_CUDA_FIRST} /usr/local/cuda)
+  list(GET places 0 fallback)
+  set(FIND_CUDA_ROOT "${fallback}" CACHE INTERNAL "")
+  set(FIND_CUDA_NVCC "" CACHE INTERNAL "")
+  set(FIND_CUDA_INCLUDE_DIRS "" CACHE INTERNAL "")
+  set(FIND_CUDA_LIBRARY_DIRS "" CACHE INTERNAL "")
+  if(CMAKE_VERSION VERSION_LESS 3.18)
+    if(arg_OPTIONAL)
+      return()
+    endif()
+    message(FATAL_ERROR "find_cuda() needs CMake 3.18 or later")
+  elseif(arg_OPTIONAL AND (CMAKE_CROSSCOMPILING OR CMAKE_TOOLCHAIN_FILE OR (CMAKE_SYSTEM_NAME AND NOT PROJECT_NAME)))
+    return()
+  endif()
+
   cmake_host_system_information(RESULT cpu QUERY OS_PLATFORM)
   set(nvcc_name nvcc)
   if(CMAKE_HOST_WIN32)
     set(nvcc_name nvcc.exe)
   endif()
-  set(libraries cudart cudart_static ${ARGN})
+  set(libraries cudart cudart_static ${arg_UNPARSED_ARGUMENTS})
   list(REMOVE_DUPLICATES libraries)
   _find_cuda_headers()
   _find_cuda_roots()
@@ -43,11 +63,64 @@ function(find_cuda)
     endif()
   endforeach()
 
+  if(arg_OPTIONAL)
+    if(arg_UNPARSED_ARGUMENTS) # the project may need those only with some option
+      find_cuda(OPTIONAL)
+    endif()
+    return()
+  endif()
   list(TRANSFORM libraries PREPEND lib)
   string(JOIN ", " wanted ${nvcc_name} ${headers} ${libraries})
   string(JOIN "\n  " report "cannot find a CUDA toolkit that has ${wanted}" ${passed_over} ${empty} "${tried}"
     "Install what is missing, or set CUDA_HOME to the root of a toolkit that has it.")
   message(FATAL_ERROR " ${report}") # CMake wraps any line that is not indented
+endfunction()
+
+# After find_cuda(): for targets that name CUDA's headers and libraries bare, and not through CUDA:: targets.
+function(find_cuda_add_directories)
+  include_directories(SYSTEM ${FIND_CUDA_INCLUDE_DIRS})
+  foreach(directory IN LISTS FIND_CUDA_LIBRARY_DIRS)
+    link_directories("${directory}")
+    if(IS_DIRECTORY "${directory}/stubs") # link_directories() would put the driver's stub on the run path
+      add_link_options("-L${directory}/stubs")
+    endif()
+  endforeach()
+endfunction()
+
+# After find_cuda(): sets `result` to the architectures that follow, such as 52, 6.1 or 86-real, with the nearest in
+# place of each that this nvcc lacks. Without a GPU, `native` becomes `all-major`.
+function(find_cuda_architectures result)
+  set(known "")
+  if(FIND_CUDA_NVCC)
+    execute_process(COMMAND "${FIND_CUDA_NVCC}" --list-gpu-arch OUTPUT_VARIABLE said ERROR_QUIET)
+    string(REGEX MATCHALL "[0-9]+" known "${said}")
+    list(SORT known COMPARE NATURAL)
+  endif()
+  set(chosen "")
+  foreach(architecture ${ARGN})
+    if(known AND architecture STREQUAL "native")
+      execute_process(COMMAND "${FIND_CUDA_ROOT}/bin/__nvcc_device_query" OUTPUT_VARIABLE gpus ERROR_QUIET)
+      if(NOT gpus MATCHES "^[0-9]")
+        set(architecture all-major)
+      endif()
+    elseif(known AND architecture MATCHES "^([0-9]+)(\\.?)([0-9])[af]?(.*)$")
+      set(number "${CMAKE_MATCH_1}${CMAKE_MATCH_3}")
+      set(dot "${CMAKE_MATCH_2}")
+      set(suffix "${CMAKE_MATCH_4}")
+      if(NOT number IN_LIST known)
+        foreach(each IN LISTS known)
+          set(nearest ${each})
+          if(each GREATER number)
+            break()
+          endif()
+        endforeach()
+        string(REGEX REPLACE "(.)$" "${dot}\\1${suffix}" architecture ${nearest})
+      endif()
+    endif()
+    list(APPEND chosen ${architecture})
+  endforeach()
+  list(REMOVE_DUPLICATES chosen)
+  set(${result} "${chosen}" PARENT_SCOPE)
 endfunction()
 
 # Sets `headers`: those that must be there for `libraries`.
@@ -78,7 +151,10 @@ function(_find_cuda_roots)
     set(tried "No other was tried, since CMAKE_CUDA_COMPILER or CUDACXX is ${compiler}." PARENT_SCOPE)
   else()
     set(variables CUDAToolkit_ROOT CUDA_HOME CUDA_PATH CUDA_ROOT NVHPC_CUDA_HOME)
-    list(APPEND places ${CUDAToolkit_ROOT})
+    list(APPEND places ${CUDAToolkit_ROOT} ${CUDA_TOOLKIT_ROOT_DIR} ${FIND_CUDA_FIRST})
+    if(arg_OPTIONAL) # the one that the project would have taken without this file
+      _find_cuda_around(nvcc)
+    endif()
     foreach(variable IN LISTS variables)
       file(TO_CMAKE_PATH "$ENV{${variable}}" value)
       list(APPEND places ${value})
@@ -110,7 +186,9 @@ endfunction()
 
 # Adds to `places` the toolkit of an nvcc. It may be a wrapper that lives elsewhere, so it is also asked.
 function(_find_cuda_around command)
-  find_program(_find_cuda_nvcc "${command}" NO_CACHE)
+  unset(_find_cuda_nvcc CACHE)
+  find_program(_find_cuda_nvcc "${command}")
+  mark_as_advanced(_find_cuda_nvcc)
   if(_find_cuda_nvcc)
     get_filename_component(root "${_find_cuda_nvcc}/../.." ABSOLUTE)
     list(APPEND places "${root}")
@@ -125,10 +203,13 @@ endfunction()
 
 # Adds to `places` NVIDIA's wheels, and the conda environment.
 function(_find_cuda_of_python)
-  find_program(_find_cuda_python NAMES ${Python_EXECUTABLE} ${Python3_EXECUTABLE} ${PYTHON_EXECUTABLE} python python3 NO_CACHE)
+  unset(_find_cuda_python CACHE)
+  find_program(_find_cuda_python NAMES ${Python_EXECUTABLE} ${Python3_EXECUTABLE} ${PYTHON_EXECUTABLE} python python3)
+  mark_as_advanced(_find_cuda_python)
   if(_find_cuda_python)
-    # Not site-packages alone: pip builds in an isolated environment, which is only on sys.path.
-    execute_process(COMMAND "${_find_cuda_python}" -c "import sys; print(*sys.path, sep=chr(59), end='')"
+    # pip builds in an isolated environment, which is only on sys.path, and takes site-packages off it.
+    execute_process(COMMAND "${_find_cuda_python}" -c
+      "import sys, sysconfig; print(*sys.path, sysconfig.get_path('platlib'), sep=chr(59), end='')"
       OUTPUT_VARIABLE directories ERROR_QUIET)
     foreach(directory IN LISTS directories)
       _find_cuda_newest_first("${directory}/nvidia/cu[0-9]*")
@@ -203,7 +284,7 @@ macro(_find_cuda_file key name)
   set(at_${key} "${found}" PARENT_SCOPE)
 endmacro()
 
-# Answers in advance what enable_language(CUDA) and FindCUDAToolkit would search for.
+# Answers in advance what enable_language(CUDA), FindCUDAToolkit and FindCUDA would search for.
 function(_find_cuda_use)
   if(NOT CMAKE_CUDA_COMPILER AND "$ENV{CUDACXX}" STREQUAL "")
     set(CMAKE_CUDA_COMPILER "${root}/bin/${nvcc_name}" CACHE FILEPATH "The CUDA compiler" FORCE)
@@ -218,6 +299,7 @@ function(_find_cuda_use)
 
   # Some releases of FindCUDAToolkit miss extras/CUPTI, math_libs, and cccl/, where CUDA 13 has Thrust and CUB.
   get_filename_component(main "${at_cuda_runtime.h}" DIRECTORY)
+  set(include_directories "${main}")
   if(IS_DIRECTORY "${main}/cccl")
     include_directories(SYSTEM "${main}/cccl")
   endif()
@@ -231,9 +313,22 @@ function(_find_cuda_use)
     endif()
   endforeach()
 
+  get_filename_component(library_directories "${at_cudart}" DIRECTORY)
   if(at_cudart MATCHES "\\.so\\.[0-9]+$")
     _find_cuda_use_wheels()
   endif()
+
+  # FindCUDA discards cached answers when it first runs, but it reads these variables.
+  set(CUDA_TOOLKIT_ROOT_DIR "${root}" CACHE PATH "The root of the CUDA toolkit")
+  list(GET library_directories 0 library_directory)
+  set(ENV{CUDA_INC_PATH} "${main}")
+  set(ENV{CUDA_LIB_PATH} "${library_directory}")
+
+  list(REMOVE_ITEM include_directories /usr/include) # as -isystem, it would hide the compiler's own headers
+  set(FIND_CUDA_ROOT "${root}" CACHE INTERNAL "")
+  set(FIND_CUDA_NVCC "${root}/bin/${nvcc_name}" CACHE INTERNAL "")
+  set(FIND_CUDA_INCLUDE_DIRS "${include_directories}" CACHE INTERNAL "")
+  set(FIND_CUDA_LIBRARY_DIRS "${library_directories}" CACHE INTERNAL "")
 endfunction()
 
 # The wheels have no libNAME.so, and their nvcc links from a lib64 that they lack.
@@ -249,4 +344,5 @@ function(_find_cuda_use_wheels)
   endforeach()
   # nvcc adds this variable to its own -L flags, and CMake remembers those for the build.
   set(ENV{LIBRARIES} "\"-L${links}\"")
+  set(library_directories "${links}" ${library_directories} PARENT_SCOPE)
 endfunction()

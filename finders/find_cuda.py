@@ -6,11 +6,13 @@
     extension = CUDAExtension("mylib", ["module.c", "kernel.cu"], cuda_libraries=["cudart_static", "cupti"])
     setup(ext_modules=[extension], cmdclass={"build_ext": BuildExtension})
 
+A script that compiles CUDA in its own way calls use_toolkit() first, and stays as it is.
 Add `include find_cuda.py` to MANIFEST.in. From cudamatrix, under the MIT licence.
 """
 
 from __future__ import annotations
 
+import atexit
 import copy
 import os
 import platform
@@ -18,8 +20,11 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
+import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -112,6 +117,97 @@ class BuildExtension(build_ext):
         return str(output)
 
 
+def use_toolkit(variables: Iterable[str] = (), roots: Iterable[str] = ()) -> str:
+    """Puts a toolkit on PATH and on the compiler's and the linker's search paths, and returns its root.
+
+    `variables` are the script's own names for that root. They are read first and then set, like CUDA_HOME.
+    Next come `roots` and the nvcc on PATH. With no toolkit nothing changes, so a build without CUDA works.
+    """
+    variables, roots = list(variables), list(roots)
+    first = [Path(place) for place in [*map(os.environ.get, variables), *roots] if place]
+    candidates = dict.fromkeys(_roots([*first, *_around(NVCC)]))
+    toolkits = [_examine(root, ["cudart"], compiler=False) for root in candidates]
+    usable = [toolkit for toolkit in toolkits if not toolkit.missing]
+    if not usable:
+        return str(first[0]) if first else "/usr/local/cuda"
+    toolkit = min(usable, key=lambda toolkit: not toolkit.nvcc)
+    print(f"Using the CUDA toolkit at {toolkit.root}", file=sys.stderr, flush=True)
+
+    on_path = shutil.which(NVCC)
+    if toolkit.nvcc and not (on_path and toolkit.nvcc.samefile(on_path)):
+        os.environ["PATH"] = f"{toolkit.nvcc.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
+    if toolkit.root != Path("/usr"):
+        _add_search_paths(toolkit)
+    # Scripts expect include/ beside bin/. In conda, only targets/CPU-linux has both.
+    homes = [directory.parent for directory in toolkit.include_dirs[:1]]
+    home = next((each for each in homes if (each / "bin" / NVCC).is_file()), toolkit.root)
+    os.environ.update(dict.fromkeys([*variables, "CUDA_HOME", "CUDA_PATH"], str(home)))
+    return str(home)
+
+
+def supported_architectures(text: str) -> str:
+    """After use_toolkit(): "-arch=sm_52" or "5.2;8.0", with the nearest in place of each that nvcc lacks."""
+    known = sorted(map(int, re.findall(r"compute_(\d+)", _output(NVCC, "--list-gpu-arch"))))
+
+    def nearest(match: re.Match[str]) -> str:
+        prefix, major, dot, minor = match.groups()
+        number = int(major + minor)
+        if not known or number in known:
+            return match[0]
+        number = next((each for each in known if each > number), known[-1])
+        other = f"{prefix}{number // 10}{dot}{number % 10}"
+        print(f"This nvcc lacks {match[0]}, so building for {other}", file=sys.stderr)
+        return other
+
+    prefix = "sm_|compute_" if "_" in text else ""
+    return re.sub(rf"({prefix})(\d+)(\.?)(\d)[af]?", nearest, text)
+
+
+def _add_search_paths(toolkit: Toolkit) -> None:
+    parts = _parts(toolkit.root)
+    if (toolkit.root / "targets").is_dir():  # conda's own include/ and lib/ are those of every package
+        parts.remove(toolkit.root)
+    includes = _existing(parts, ["include", "include/cccl"])
+    libraries = _existing(parts, LIBRARY_DIRECTORIES)
+    if WINDOWS:
+        _add_to_variable("INCLUDE", includes)
+        _add_to_variable("LIB", libraries)
+        return
+    _add_to_variable("CPATH", includes)
+    stubs = _existing(libraries, ["stubs"])
+    _add_to_variable("LIBRARY_PATH", [*libraries, _unversioned_names(libraries), *stubs])
+    if not toolkit.root.is_relative_to("/usr"):  # elsewhere, no installer has told the loader
+        _add_to_variable("LD_RUN_PATH", libraries)
+
+
+def _add_to_variable(name: str, directories: Iterable[str | Path]) -> None:
+    entries = [*os.environ.get(name, "").split(os.pathsep), *map(str, directories)]
+    os.environ[name] = os.pathsep.join(dict.fromkeys(filter(None, entries)))
+
+
+def _unversioned_names(directories: list[Path]) -> str:
+    """A directory of links. The wheels have libcudart.so.13 and no libcudart.so, which -lcudart looks for."""
+    links = tempfile.mkdtemp(prefix="cuda-libraries-")
+    atexit.register(shutil.rmtree, links, ignore_errors=True)
+    for directory in directories:
+        for file in directory.glob("lib*.so.*") if "nvidia" in directory.parts[-3:] else ():
+            link = Path(links, file.name.partition(".so.")[0] + ".so")
+            if not link.exists():
+                link.symlink_to(file)
+    return links
+
+
+def _existing(parts: list[Path], names: list[str]) -> list[Path]:
+    return [part / name for part in parts for name in names if (part / name).is_dir()]
+
+
+def _output(*command: str) -> str:
+    try:
+        return subprocess.run(command, capture_output=True, text=True, errors="replace").stdout
+    except OSError:
+        return ""
+
+
 def find_toolkit(libraries: list[str], compiler: bool = True) -> Toolkit:
     """The first toolkit that has every file, so that two are never mixed. Without one, it exits."""
     passed_over, empty = [], []
@@ -135,8 +231,8 @@ def find_toolkit(libraries: list[str], compiler: bool = True) -> Toolkit:
     sys.exit("\n  ".join(lines))
 
 
-def _roots() -> Iterator[Path]:
-    for root in _places():
+def _roots(first: Iterable[Path] = ()) -> Iterator[Path]:
+    for root in chain(first, _places()):
         nvcc = root / "bin" / NVCC
         if nvcc.is_file():  # the HPC SDK's cuda/bin is a link into the real root, cuda/X.Y
             yield nvcc.resolve().parents[1]
@@ -148,8 +244,8 @@ def _places() -> Iterator[Path]:
     yield from _around(os.environ.get("CUDACXX", ""))
     for name in VARIABLES:
         yield from map(Path, filter(None, os.environ.get(name, "").split(os.pathsep)))
-    # Not site-packages alone: pip builds in an isolated environment, which is only on sys.path.
-    for directory in sys.path:
+    # pip builds in an isolated environment, which is only on sys.path, and takes site-packages off it.
+    for directory in [*sys.path, sysconfig.get_path("platlib")]:
         yield from _newest_first(Path(directory), "nvidia/cu[0-9]*")
         yield from (part.parent for part in Path(directory).glob("nvidia/cuda_runtime"))  # before CUDA 13
     for prefix in filter(None, [sys.prefix, os.environ.get("CONDA_PREFIX")]):
@@ -178,17 +274,22 @@ def _newest_first(directory: Path, pattern: str) -> list[Path]:
     return sorted(directory.glob(pattern), key=numbers, reverse=True)
 
 
-def _examine(root: Path, libraries: list[str], compiler: bool) -> Toolkit:
-    """Looks for files, since every install names its directories differently."""
-    parts = [
+def _parts(root: Path) -> list[Path]:
+    """The directories that may have an include/ and libraries."""
+    if (root / "cuda_runtime").is_dir():  # before CUDA 13, each wheel has a directory of its own
+        return [part for part in sorted(root.iterdir()) if not re.fullmatch(r"cu\d+", part.name)]
+    return [
         root / "targets" / f"{CPU}-linux",  # NVIDIA's installers, and conda
         root / "targets" / ("sbsa-linux" if CPU == "aarch64" else f"{CPU}-linux"),
         root,
         root / "extras" / "CUPTI",  # the runfile
         root.parent.parent / "math_libs" / root.name,  # the HPC SDK
     ]
-    if (root / "cuda_runtime").is_dir():  # before CUDA 13, each wheel has a directory of its own
-        parts = [part for part in sorted(root.iterdir()) if not re.fullmatch(r"cu\d+", part.name)]
+
+
+def _examine(root: Path, libraries: list[str], compiler: bool) -> Toolkit:
+    """Looks for files, since every install names its directories differently."""
+    parts = _parts(root)
     nvcc = root / "bin" / NVCC
     toolkit = Toolkit(root, nvcc if nvcc.is_file() else None, [], {}, [])
     if compiler and not toolkit.nvcc:

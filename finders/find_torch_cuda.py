@@ -3,18 +3,21 @@
     sys.path.insert(0, os.path.dirname(os.path.abspath(__file__)))  # pip leaves it out
     from find_torch_cuda import BuildExtension, CUDAExtension  # in place of torch.utils.cpp_extension's
 
+Or keep PyTorch's own, and call use_toolkit() before you import them.
 No GPU is needed, so do not make the build depend on torch.cuda.is_available().
 Add `include find_torch_cuda.py` to MANIFEST.in. From cudamatrix, under the MIT licence.
 """
 
 from __future__ import annotations
 
+import atexit
 import os
 import platform
 import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -67,16 +70,82 @@ def CUDAExtension(name: str, sources: list[str], *args: Any, **options: Any) -> 
     if torch.version.hip:
         return cpp_extension.CUDAExtension(name, sources, *args, **options)
     toolkit = find_toolkit()
-    # PyTorch made its own guess when it was imported, and takes nvcc from there.
-    cpp_extension.CUDA_HOME = os.environ["CUDA_HOME"] = str(toolkit.root)
-    if not os.environ.get("TORCH_CUDA_ARCH_LIST") and not torch.cuda.is_available():
-        os.environ["TORCH_CUDA_ARCH_LIST"] = _architectures(toolkit)
-
+    _tell_pytorch(toolkit)
     options["include_dirs"] = [*options.get("include_dirs", []), *_include_dirs(toolkit)]
     options["library_dirs"] = list(options.get("library_dirs", []))
     extension = cpp_extension.CUDAExtension(name, sources, *args, **options)
     _link(extension, toolkit)
     return extension
+
+
+def use_toolkit() -> str | None:
+    """Leads PyTorch, the compiler and the linker to the toolkit that suits PyTorch, and returns its root.
+
+    With none it returns None and changes nothing, so that a build without CUDA still works.
+    """
+    if not torch.version.cuda:
+        return None
+    try:
+        toolkit = find_toolkit()
+        _tell_pytorch(toolkit)
+    except SystemExit as failure:
+        print(str(failure).replace("error", "warning", 1), file=sys.stderr)
+        return None
+    nvcc, on_path = toolkit.root / "bin" / NVCC, shutil.which(NVCC)
+    if not (on_path and nvcc.samefile(on_path)):
+        os.environ["PATH"] = f"{nvcc.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
+    if not WINDOWS:
+        # conda's own include/ and lib/ are those of every package.
+        shared = (
+            [toolkit.root / "include", toolkit.root / "lib"] if (toolkit.root / "targets").is_dir() else []
+        )
+        libraries = [each for each in toolkit.library_dirs if each not in shared]
+        links = _unversioned_names([*libraries, *sorted(_wheels().glob("*/lib"))])
+        _add_to_variable("CPATH", [each for each in _include_dirs(toolkit) if Path(each) not in shared])
+        _add_to_variable("LIBRARY_PATH", [*libraries, links, *_existing(libraries, ["stubs"])])
+    return str(toolkit.root)
+
+
+def supported_architectures(text: str) -> str:
+    """After use_toolkit(): "-arch=sm_52" or "5.2;8.0", with the nearest in place of each that nvcc lacks."""
+    known = sorted(map(int, re.findall(r"compute_(\d+)", _output(NVCC, "--list-gpu-arch"))))
+
+    def nearest(match: re.Match[str]) -> str:
+        prefix, major, dot, minor = match.groups()
+        number = int(major + minor)
+        if not known or number in known:
+            return match[0]
+        number = next((each for each in known if each > number), known[-1])
+        other = f"{prefix}{number // 10}{dot}{number % 10}"
+        print(f"This nvcc lacks {match[0]}, so building for {other}", file=sys.stderr)
+        return other
+
+    prefix = "sm_|compute_" if "_" in text else ""
+    return re.sub(rf"({prefix})(\d+)(\.?)(\d)[af]?", nearest, text)
+
+
+def _tell_pytorch(toolkit: Toolkit) -> None:
+    if not os.environ.get("TORCH_CUDA_ARCH_LIST") and not torch.cuda.is_available():
+        os.environ["TORCH_CUDA_ARCH_LIST"] = _architectures(toolkit)
+    # PyTorch made its own guess when it was imported, and takes nvcc from there.
+    cpp_extension.CUDA_HOME = os.environ["CUDA_HOME"] = str(toolkit.root)
+
+
+def _add_to_variable(name: str, directories: Iterable[str | Path]) -> None:
+    entries = [*os.environ.get(name, "").split(os.pathsep), *map(str, directories)]
+    os.environ[name] = os.pathsep.join(dict.fromkeys(filter(None, entries)))
+
+
+def _unversioned_names(directories: list[Path]) -> str:
+    """A directory of links. The wheels have libcudart.so.13 and no libcudart.so, which -lcudart looks for."""
+    links = tempfile.mkdtemp(prefix="cuda-libraries-")
+    atexit.register(shutil.rmtree, links, ignore_errors=True)
+    for directory in directories:
+        for file in directory.glob("lib*.so.*") if "nvidia" in directory.parts[-3:] else ():
+            link = Path(links, file.name.partition(".so.")[0] + ".so")
+            if not link.exists():
+                link.symlink_to(file)
+    return links
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -41,7 +42,9 @@ def toolkit(root, files, release="13.0"):
         (root / name).touch()
     if release:
         (root / "bin").mkdir(exist_ok=True)
-        (root / "bin/nvcc").write_text(f"#!/bin/sh\necho release {release}, sm_80 sm_90 sm_120\n")
+        (root / "bin/nvcc").write_text(
+            f"#!/bin/sh\nprintf '%s\\n' 'release {release},' sm_80 sm_90 sm_120 compute_120 compute_75 compute_90\n"
+        )
         (root / "bin/nvcc").chmod(0o755)
     return root
 
@@ -100,6 +103,49 @@ def test_a_stub_is_linked_only_for_the_driver_and_is_never_on_the_run_path(load,
     assert finder._run_paths(found) == [str(root / "lib")]
 
 
+ARCHITECTURES = {"sm_52": "sm_75", "5.2": "7.5", "90a": "90a", "80": "90", "121": "120"}
+
+
+def test_a_script_with_its_own_search_is_led_to_the_wheels(load, tmp_path):
+    root = toolkit(tmp_path / "site/nvidia/cu13", [*WHEELS, "include/cccl/cub/cub.cuh"])
+    finder = load("find_cuda")
+    assert finder.use_toolkit(["CUDAHOME"], [str(tmp_path / "absent")]) == str(root) == os.environ["CUDAHOME"]
+    assert os.environ["CPATH"] == f"{root}/include:{root}/include/cccl"
+    libraries, links = os.environ["LIBRARY_PATH"].split(":")
+    assert Path(links, "libcudart.so").resolve() == Path(libraries, "libcudart.so.13")
+    assert {each: finder.supported_architectures(each) for each in ARCHITECTURES} == ARCHITECTURES
+
+
+def test_the_nvcc_that_a_script_took_before_stays(load, tmp_path):
+    toolkit(tmp_path / "site/nvidia/cu13", WHEELS)
+    os.environ["PATH"] = str(toolkit(tmp_path / "system", WHEELS) / "bin")
+    assert load("find_cuda").use_toolkit() == str(tmp_path / "system")
+
+
+def make(directory, recipe, *arguments):
+    finder = write_finder("make", directory / "mk")
+    (directory / "Makefile").write_text(f"FIND_CUDA_FIRST := $(OWN)\ninclude {finder}\nall:\n\t@{recipe}\n")
+    options = {"cwd": directory, "env": {"PATH": os.defpath}, "text": True}
+    return subprocess.check_output(["make", *arguments], **options).split()
+
+
+def test_make_is_led_to_the_wheels(tmp_path):
+    root = toolkit(tmp_path / "nvidia/cu13", WHEELS)
+    recipe = (
+        f"command -v nvcc; echo $$CPATH $(MAKEFILE_LIST) $(call cuda_architectures,{' '.join(ARCHITECTURES)})"
+    )
+    said = make(tmp_path, recipe, f"OWN={root}")
+    assert said == [f"{root}/bin/nvcc", f"{root}/include", "Makefile", *ARCHITECTURES.values()]
+    assert (tmp_path / ".cuda-libraries/libcudart.so").resolve() == root / "lib/libcudart.so.13"
+
+
+def test_make_passes_over_a_root_with_no_nvcc_and_finds_condas_targets(tmp_path):
+    runtime = toolkit(tmp_path / "runtime", WHEELS, None)
+    conda = toolkit(tmp_path / "conda", [f"{TARGETS}/{name}" for name in [*WHEELS, "lib/stubs/libcuda.so"]])
+    said = make(tmp_path, "echo $(FIND_CUDA_ROOT) $$LIBRARY_PATH", f"OWN={runtime} {conda}")
+    assert said == [str(conda), f"{conda}/{TARGETS}/lib:{conda}/{TARGETS}/lib/stubs"]
+
+
 @pytest.fixture
 def torch_finder(load, tmp_path, monkeypatch):
     extensions = SimpleNamespace(
@@ -137,6 +183,15 @@ def test_a_pytorch_extension_with_no_gpu(torch_finder, tmp_path):
     assert extension.include_dirs == [str(root / "include"), str(cublas / "include")]
     assert extension.libraries == ["m", ":libcublas.so.13", ":libcudart.so.13"]
     assert os.environ["TORCH_CUDA_ARCH_LIST"] == "8.0;9.0;12.0+PTX"
+
+
+def test_pytorchs_own_extension_is_led_to_a_toolkit_or_left_alone(torch_finder, tmp_path):
+    torch_finder.torch.version.cuda = "19.1"
+    assert torch_finder.use_toolkit() is None and os.environ == {"PATH": ""}
+    root = toolkit(tmp_path / "site/nvidia/cu19", WHEELS, "19.1")
+    assert torch_finder.use_toolkit() == str(root) == torch_finder.cpp_extension.CUDA_HOME
+    assert Path(os.environ["LIBRARY_PATH"].split(":")[1], "libcudart.so").exists()
+    assert torch_finder.supported_architectures("3.7+PTX;9.0") == "7.5+PTX;9.0"
 
 
 def test_a_mismatch_names_both_versions_and_a_fix(torch_finder, tmp_path):

@@ -21,7 +21,7 @@ TASKS = {
     "Set up a project": ("init", "finder", "ci", "schema"),
     "Run the matrix": ("list", "run"),
     "Work with results": ("report", "diff", "merge", "expect"),
-    "Look into a cell": ("why", "sweep", "shell", "export", "bisect"),
+    "Look into a cell": ("why", "fix", "sweep", "shell", "export", "bisect"),
     "Answer a bug report": ("diagnose", "repro", "collect"),
     "Look after the machine": ("doctor", "clean", "compile-cache", "verify"),
 }

@@ -1,4 +1,4 @@
-"""`repro`, `why`, `sweep`, `bisect`, `shell`, `export` and `verify`: the commands that answer by trying."""
+"""`repro`, `why`, `fix`, `sweep`, `bisect`, `shell`, `export` and `verify`: they answer by trying."""
 
 import json
 import sys
@@ -130,6 +130,50 @@ def why(
     with _trials(matrix, jobs) as trials:
         answer = explain.why(trials, named.job)
     print(json.dumps(asdict(answer), indent=2) if as_json else answers.why_text(answer))
+
+
+@app.command()
+def fix(
+    cells: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[CELL]...", help="Default: the matrix's, or those selected."),
+    ] = None,
+    file: File = MATRIX_FILE,
+    profile: Profile = None,
+    build: options.Builds = None,
+    platform: options.Platforms = None,
+    toolkit: options.Toolkits = None,
+    cmake: options.CMakes = None,
+    hints: options.Hints = None,
+    where: options.Where = None,
+    fidelity: CellFidelity = None,
+    jobs: Jobs = None,
+    as_json: Json = False,
+) -> None:
+    """Edit a copy of the source until red cells pass, and print the patch. Exits 1 if there is none."""
+    from cudamatrix.commands import run
+    from cudamatrix.commands.fix import answer as command
+    from cudamatrix.model.errors import InputError
+    from cudamatrix.plan.load import load
+    from cudamatrix.trials.ids import named_cell
+
+    matrix = load(file)
+    if cells and any((build, platform, toolkit, cmake, hints, where)):
+        raise InputError("cells are named both by id and by selector", "Give one or the other.")
+    if cells:
+        selected = [named_cell(matrix, cell, profile, fidelity).job for cell in cells]
+    else:
+        selection = options.selection(build, platform, toolkit, cmake, hints, where)
+        selected = list(run.plan(matrix, profile, selection, None, fidelity or "assembled").jobs)
+    with _trials(matrix, jobs) as trials:
+        answer = command.fix(trials, selected)
+    if as_json:
+        print(json.dumps(command.as_json(answer), indent=2))
+    else:
+        sys.stdout.buffer.write((answer.patch or "").encode())  # whatever the locale, and with its CRLFs
+        sys.stdout.flush()
+        print(f"\n{command.as_text(answer)}", file=sys.stderr)
+    raise typer.Exit(0 if answer.patch else 1)
 
 
 @app.command()

@@ -70,7 +70,7 @@ def _init_and_try(directory: Path) -> int:
 @app.command()
 def finder(
     system: Annotated[
-        Literal["cmake", "setuptools", "torch"], typer.Argument(help="How the project is built.")
+        Literal["cmake", "make", "setuptools", "torch"], typer.Argument(help="How the project is built.")
     ],
     out: Annotated[
         Path | None, typer.Option(metavar="PATH", help="The file to write, or a directory for it.")

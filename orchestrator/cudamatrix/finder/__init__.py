@@ -6,7 +6,12 @@ from cudamatrix.model.errors import InputError
 from cudamatrix.shipped import SHIPPED
 from cudamatrix.templates import template
 
-FINDERS = {"cmake": "find_cuda.cmake", "setuptools": "find_cuda.py", "torch": "find_torch_cuda.py"}
+FINDERS = {
+    "cmake": "find_cuda.cmake",
+    "make": "find_cuda.mk",
+    "setuptools": "find_cuda.py",
+    "torch": "find_torch_cuda.py",
+}
 
 
 def write_finder(system: str, out: Path | None) -> Path:

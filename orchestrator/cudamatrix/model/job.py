@@ -30,6 +30,7 @@ class Job:
     fidelity: Fidelity = "assembled"
     producer: "Job | None" = None  # whose artifacts it starts with
     checkout: Checkout | None = None  # in place of the build's source
+    edits: tuple[tuple[str, bytes], ...] = ()  # files, by name, that replace or join those of the source
     installation: Installation | None = None  # what the build's commands were written from, with no source
 
     def __post_init__(self) -> None:

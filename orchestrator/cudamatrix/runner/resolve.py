@@ -90,6 +90,8 @@ class Resolver:
         return replace(cell, recipe=recipe, added=added)
 
     def snapshot(self, job: Job) -> Snapshot:
+        if job.edits:
+            return self.snapshot(replace(job, edits=())).with_files(dict(job.edits))
         build, matrix = job.build, self._matrix
         if job.checkout:
             build = build.model_copy(update={"source": str(job.checkout.source)})

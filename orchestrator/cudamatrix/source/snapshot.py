@@ -13,7 +13,7 @@ from cudamatrix.model.errors import InputError
 from cudamatrix.model.matrix import Build, GitSource, Matrix, SdistSource
 from cudamatrix.source import dates, directory, gitdir, omissions
 from cudamatrix.source.checkout import checkout
-from cudamatrix.source.listing import DIRECTORY, FILE, LINK, PROGRAM, Listing, Source
+from cudamatrix.source.listing import DIRECTORY, FILE, LINK, PROGRAM, Listing, Member, Source
 from cudamatrix.source.sdist import unpacked
 from cudamatrix.source.selection import Selection
 from cudamatrix.tarball import Entry
@@ -62,6 +62,28 @@ class Snapshot:
             return None
         content = self._tree.content_of(member)
         return content if isinstance(content, bytes) else content.read_bytes()
+
+    def regular_files(self) -> list[str]:
+        return [member.name for member in self._tree.members if member.mode in (FILE, PROGRAM)]
+
+    def with_files(self, files: Mapping[str, bytes]) -> "Snapshot":
+        """As if these had been saved in the source, and not committed."""
+        members = {member.name: member for member in self._tree.members}
+        for name, content in files.items():
+            mode = members[name].mode if name in members else FILE
+            members[name] = Member(
+                name, mode, hashlib.sha256(content).hexdigest(), len(content), dates.EDITED
+            )
+        edited = [members[name] for name in sorted(files)]
+        generated = {**self._tree.generated, **files}
+        return replace(
+            self,
+            digest=digest(self.digest, edited),
+            files_key=digest(self.files_key, edited),
+            cache_key=digest(self.cache_key, edited),
+            untracked=frozenset(self.untracked).difference(files),
+            _tree=replace(self._tree, members=tuple(sorted(members.values())), generated=generated),
+        )
 
     def explain(self, log: str) -> list[str]:
         """The sentences of `omitted` whose file a failure's log names."""

@@ -18,6 +18,7 @@ from cudamatrix.plan.expectations import judge
 from cudamatrix.runner.cells import Finished, Options, Runner, open_runner
 from cudamatrix.runner.context import cache_directory
 from cudamatrix.runner.resolve import ResolvedCell
+from cudamatrix.source.snapshot import Snapshot
 from cudamatrix.text import plain
 from cudamatrix.trials import variants
 from cudamatrix.trials.published import Published
@@ -91,6 +92,9 @@ class Trials:
     def log(self, result: Result) -> str:
         return self.log_path(result).read_text("utf-8") if result.log else (result.excerpt or "")
 
+    def snapshot(self, job: Job) -> Snapshot:
+        return self.runner.resolver.snapshot(job)
+
     def producer(self, job: Job) -> Result | None:
         return self.runner.resolve(variants.paired(job)).producer
 
@@ -113,7 +117,7 @@ class Trials:
             job = replace(job, build=build)
         if job.build.from_:
             return {}
-        source = self.runner.resolver.snapshot(job)
+        source = self.snapshot(job)
         names = sorted(filter(wanted, source.manifest()), key=lambda name: (name.count("/"), name))
         return {name: (source.read(name) or b"").decode(errors="replace") for name in names[:_MOST_FILES]}
 

@@ -1,0 +1,1 @@
+"""`fix`: a patch that was tried."""
