@@ -300,6 +300,9 @@ function(_find_cuda_use)
   # Some releases of FindCUDAToolkit miss extras/CUPTI, math_libs, and cccl/, where CUDA 13 has Thrust and CUB.
   get_filename_component(main "${at_cuda_runtime.h}" DIRECTORY)
   set(include_directories "${main}")
+  if(CMAKE_VERSION VERSION_LESS 3.23) # it may look only beside bin/, where conda has no headers of CUDA
+    set(CUDAToolkit_INCLUDE_DIR "${main}" CACHE PATH "CUDA's headers")
+  endif()
   if(IS_DIRECTORY "${main}/cccl")
     include_directories(SYSTEM "${main}/cccl")
   endif()

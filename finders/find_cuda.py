@@ -138,11 +138,8 @@ def use_toolkit(variables: Iterable[str] = (), roots: Iterable[str] = ()) -> str
         os.environ["PATH"] = f"{toolkit.nvcc.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
     if toolkit.root != Path("/usr"):
         _add_search_paths(toolkit)
-    # Scripts expect include/ beside bin/. In conda, only targets/CPU-linux has both.
-    homes = [directory.parent for directory in toolkit.include_dirs[:1]]
-    home = next((each for each in homes if (each / "bin" / NVCC).is_file()), toolkit.root)
-    os.environ.update(dict.fromkeys([*variables, "CUDA_HOME", "CUDA_PATH"], str(home)))
-    return str(home)
+    os.environ.update(dict.fromkeys([*variables, "CUDA_HOME", "CUDA_PATH"], str(toolkit.root)))
+    return str(toolkit.root)
 
 
 def supported_architectures(text: str) -> str:

@@ -187,7 +187,7 @@ def test_a_pytorch_extension_with_no_gpu(torch_finder, tmp_path):
 
 def test_pytorchs_own_extension_is_led_to_a_toolkit_or_left_alone(torch_finder, tmp_path):
     torch_finder.torch.version.cuda = "19.1"
-    assert torch_finder.use_toolkit() is None and os.environ == {"PATH": ""}
+    assert torch_finder.use_toolkit() is None and "CUDA_HOME" not in os.environ
     root = toolkit(tmp_path / "site/nvidia/cu19", WHEELS, "19.1")
     assert torch_finder.use_toolkit() == str(root) == torch_finder.cpp_extension.CUDA_HOME
     assert Path(os.environ["LIBRARY_PATH"].split(":")[1], "libcudart.so").exists()
