@@ -83,9 +83,14 @@ def test_each_field_of_a_job_changes_the_key():
         "hints": {"CUDA_HOME": "{root}"},
         "unset": ("CONDA_PREFIX",),
     }
-    in_recipe_or_source = {"fidelity", "producer", "checkout", "installation"}
+    in_recipe_or_source = {"fidelity", "producer", "checkout", "edits", "installation"}
     assert changes.keys() | in_recipe_or_source == {field.name for field in fields(Job)}
     assert unchanged_by(changes, lambda **changed: result_key(replace(job, **changed), RECIPE)) == []
+
+
+def test_each_edit_of_a_source_changes_the_key(run):
+    edits = [(), (("kernel.cu", b"a"),), (("kernel.cu", b"b"),), (("new.cu", b"a"),)]
+    assert len({run.key(replace(job_of(), edits=each)) for each in edits}) == len(edits)
 
 
 def test_each_axis_of_a_cell_changes_the_key():

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from cudamatrix.commands.fix.search import Search, Verified, is_fixed, is_red
+from cudamatrix.commands.fix.search import Search, Verified, has_toolkit, is_fixed, is_red
 from cudamatrix.commands.fix.tree import Place, Tree, origin, place_of
 from cudamatrix.edits.patch import patch
 from cudamatrix.model.errors import InfrastructureError
@@ -58,7 +58,7 @@ def fix(trials: Trials, selected: Sequence[Job]) -> Answer:
             reasons |= {job: search.reasons.get(job, "No edit that was tried repairs it.") for job in cells}
             _offer(answer, search, verified)
     for job in jobs:
-        _add_cell(answer, trials, before[job], after[job], reasons[job])
+        _add_cell(answer, trials, job, before[job], after[job], reasons[job])
     return answer
 
 
@@ -101,7 +101,7 @@ def _offer(answer: Answer, search: Search, verified: Verified) -> None:
         answer.notes.append(f"An edit was left out, since it breaks {refused.id}.")
 
 
-def _add_cell(answer: Answer, trials: Trials, before: Result, after: Result, reason: str) -> None:
+def _add_cell(answer: Answer, trials: Trials, job: Job, before: Result, after: Result, reason: str) -> None:
     def judged(result: Result) -> Result:
         return judge(result, trials.matrix.tables.expect, partial(trials.log, result))
 
@@ -114,7 +114,7 @@ def _add_cell(answer: Answer, trials: Trials, before: Result, after: Result, rea
         answer.still_failing[before.id] = f"It {describe(judged(state))}. {reason}"
     elif after.outcome == "pass":
         answer.passing += 1
-        if is_red(after) and after.toolkit != "none":
+        if is_red(after) and has_toolkit(job):
             answer.notes.append(f"{after.id} passes without using CUDA. {reason}")
     elif not after.excluded:
         answer.not_tried[before.id] = f"{describe(after).capitalize()}: {after.reason}"

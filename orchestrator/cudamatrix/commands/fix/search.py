@@ -27,6 +27,10 @@ class Verified:
     results: dict[Job, Result]
 
 
+def has_toolkit(job: Job) -> bool:
+    return bool(job.toolkit.release or job.toolkit.image)
+
+
 def is_red(result: Result) -> bool:
     return result.outcome in ("pass", "fail") and not builds_cuda(result)
 
@@ -96,9 +100,7 @@ class Search:
     def _repair(self, job: Job, edits: tuple[Edit, ...]) -> tuple[Edit, ...] | None:
         """Depth first, since failures come in layers: an edit stays if it leads to another failure."""
         before = self.before[job]
-        if job.toolkit.kind == "none" or (
-            is_red(before) and not choice.has_edits(self._failure(job, before))
-        ):
+        if not has_toolkit(job) or (is_red(before) and not choice.has_edits(self._failure(job, before))):
             self.reasons[job] = _NO_EDIT
             return None
         result = self._build(job, edits)
