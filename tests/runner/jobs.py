@@ -11,11 +11,10 @@ from cudamatrix.model.cell import Cell, Toolkit
 from cudamatrix.model.job import Job
 from cudamatrix.model.matrix import Axes, Build, Matrix, Tables
 from cudamatrix.model.progress import Progress
-from cudamatrix.provision.recipes import Additions, Recipes
+from cudamatrix.provision.recipes import Additions
 from cudamatrix.recipe import Install, Recipe
-from cudamatrix.runner.resolve import ResolvedCell
+from cudamatrix.runner.resolve import ResolvedCell, Resolver
 from cudamatrix.source.prebuilt import Prebuilt
-from cudamatrix.source.snapshot import snapshot
 
 CAPACITY = Capacity("Docker", False, False, False, "x86_64", 8, 32 << 30, True, True)
 RUNFILE = Toolkit("runfile-12.8", "runfile", "12.8.1")
@@ -79,8 +78,10 @@ class Run:
         tables = Tables(matrix=Axes(), build={"lib": Build(run=["make"])})
         self._matrix = Matrix(self.directory / "matrix.toml", tables)
         platforms = SimpleNamespace(key=digest, pulled=lambda name: SimpleNamespace(id=digest(name)))
-        self._recipes = Recipes(SimpleNamespace(capacity=CAPACITY), self._downloads, platforms, self._matrix)
-        self._sources = {}
+        engine = SimpleNamespace(capacity=CAPACITY)
+        context = SimpleNamespace(engine=engine, downloads=self._downloads, platforms=platforms)
+        self._resolver = Resolver(context, self._matrix, root / "out", root / "scratch")
+        self._recipes = self._resolver.recipes
 
     def recipe(self, job, added=_NOTHING):
         return self._recipes.recipe(job, self._source(job), added)
@@ -89,7 +90,4 @@ class Run:
         return ResolvedCell(job, self._source(job), self.recipe(job), _NOTHING).key()
 
     def _source(self, job):
-        key = repr((job.build.source, job.build.files))
-        if key not in self._sources:
-            self._sources[key] = snapshot(job.build, self._matrix, self._downloads, ())
-        return self._sources[key]
+        return self._resolver.snapshot(job)
