@@ -122,3 +122,13 @@ def test_what_a_sweep_tries(server, tmp_path, written, nightlies, wanted):
         axis.releases(SweepRequest(tables.platform_of(None), RUNFILE, values, downloads, nightlies)) == wanted
     )
     assert all(map(axis.has_form, wanted))
+
+
+def test_a_sweep_with_the_latest_python_goes_back_before_its_first_pytorch(server, recipe, tmp_path):
+    server.publish("torch", *torch("2.8.0", python="313"))
+    server.publish("torch", *torch("2.9.0", python="314"))
+    values, downloads = {"torch": "latest", "python": "latest"}, DownloadCache(tmp_path, Progress())
+    releases = axes.registry()["torch"].releases(
+        SweepRequest(tables.platform_of(None), RUNFILE, values, downloads)
+    )
+    assert [recipe(python="latest", torch=each).resolved["python"] for each in releases] == ["3.13", "3.14"]

@@ -36,22 +36,18 @@ def _releases(request: SweepRequest) -> list[str]:
     return published(request.downloads, free_threaded=(request.values["python"] or "").endswith("t"))
 
 
-def settled(request: MachineRequest | SweepRequest) -> tuple[str | None, tuple[str, ...]]:
-    """The cell's Python, with notes. A new Python has no PyTorch for months, and the cell should not wait."""
-    written = request.values["python"]
-    if written != LATEST:
-        return written, ()
-    *older, newest = published(request.downloads)
-    if request.values["torch"] and not torch.exists_for(request, newest):
-        for python in reversed(older):
-            if torch.exists_for(request, python):
-                return python, (f"Python is {python}, since this PyTorch has no build for {newest}.",)
-    return newest, ()
-
-
 def _settle(request: MachineRequest) -> MachineRequest:
-    python, notes = settled(request)
-    return replace(request, values={**request.values, "python": python}, notes=(*request.notes, *notes))
+    """A new Python has no PyTorch for months, and a cell with PyTorch should not wait for that."""
+    if request.values["python"] != LATEST:
+        return request
+    newest_first = published(request.downloads)[::-1]
+    python = newest = newest_first[0]
+    if request.values["torch"]:
+        python = next((each for each in newest_first if torch.exists_for(request, each)), newest)
+    if python != newest:
+        note = f"Python is {python}, since this PyTorch has no build for {newest}."
+        request = replace(request, notes=(*request.notes, note))
+    return replace(request, values={**request.values, "python": python})
 
 
 def _add(recipe: Recipe, request: MachineRequest) -> Recipe:

@@ -32,13 +32,14 @@ _DATED_NIGHTLY = rf"[1-9](\.{_NUMBER}){{2}}\.dev20[0-9]{{6}}"
 
 def _releases(request: SweepRequest) -> list[str]:
     """The newest patch of each series, of the cell's own build. A nightly's cell adds the newest nightly."""
-    from cudamatrix.axes.python import settled  # which imports this module
+    from cudamatrix.axes.python import published  # which imports this module
     from cudamatrix.fetch import pytorch
 
     written = request.values["torch"] or ""
     label = "".join(written.partition("+")[1:])
-    python = settled(request)[0] or request.platform.python
-    cell = (request.toolkit.series or None, python, request.platform.arch)
+    python = request.values["python"] or request.platform.python
+    pythons = published(request.downloads) if python == LATEST else [python]  # it follows each release
+    cell = (request.toolkit.series or None, pythons, request.platform.arch)
     names = {}
     if request.nightlies or pytorch.is_nightly(written):
         nightlies = pytorch.versions(NIGHTLY + label, *cell)
@@ -50,7 +51,7 @@ def _releases(request: SweepRequest) -> list[str]:
     return [names[version] for version in sorted(names)]
 
 
-def exists_for(request: MachineRequest | SweepRequest, python: str) -> bool:
+def exists_for(request: MachineRequest, python: str) -> bool:
     """Whether that Python has the cell's PyTorch. An older release than "latest" means does not count."""
     if request.values["torch"] == _CONDA:
         builds = conda_pytorch.builds(request.downloads, request.toolkit.series)
@@ -59,7 +60,7 @@ def exists_for(request: MachineRequest | SweepRequest, python: str) -> bool:
     return release is not None and not release.newer
 
 
-def _resolve(request: MachineRequest | SweepRequest, python: str) -> "TorchRelease | None":
+def _resolve(request: MachineRequest, python: str) -> "TorchRelease | None":
     from cudamatrix.fetch import pytorch
 
     written, series = str(request.values["torch"]), request.toolkit.series or None
@@ -171,7 +172,7 @@ def _pip(title: str, channel: str | None, *arguments: str) -> Step:
 
 
 def _obstacle(value: str, cell: Cell, toolkit: Toolkit) -> str | None:
-    if value == _CONDA and kinds.get(toolkit.kind).manager != "conda":
+    if value == _CONDA and kinds.get(toolkit.kind).manager != _CONDA:
         return "conda-forge's PyTorch comes only with a conda toolkit"
     return not_on_windows("{platform} has no PyTorch")(value, cell, toolkit)
 

@@ -56,11 +56,14 @@ def is_nightly(written: str) -> bool:
     return written.startswith(NIGHTLY) or ".dev" in written
 
 
-def versions(written: str, series: str | None, python: str, arch: str) -> list[Version]:
-    """All that the index of that value has for this Python, oldest first. Always asks the index."""
+def versions(written: str, series: str | None, pythons: Sequence[str], arch: str) -> list[Version]:
+    """All that the index of that value has for any of these Pythons, oldest first. Always asks the index."""
     _, listed = _listing(written, series)
     any_version = SpecifierSet(prereleases=is_nightly(written))
-    return sorted(wheel.version for wheel in pypi.best_wheels(listed, any_version, python, arch))
+    found: set[Version] = set()
+    for python in pythons:
+        found.update(wheel.version for wheel in pypi.best_wheels(listed, any_version, python, arch))
+    return sorted(found)
 
 
 def _listing(written: str, series: str | None) -> tuple[str | None, list[Distribution]]:
