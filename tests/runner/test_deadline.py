@@ -20,6 +20,7 @@ from cudamatrix.results import store
 from cudamatrix.runner import attempt, cells, compile_cache
 from cudamatrix.runner.context import cache_directory
 from cudamatrix.runner.deadline import Deadline
+from fetch.loopback import serving
 from report.runs import command
 from runner.jobs import CAPACITY, RECIPE, Run, fake_lookups, job_of, resolved
 
@@ -49,10 +50,10 @@ class Builds:
         monkeypatch.setattr(attempt, "copy_artifacts", lambda *_: [])
         monkeypatch.setattr(compile_cache, "trim", lambda _, cell: self.trimmed.append(cell))
 
-    def run(self, *options, timeout=1800, **scripts):
+    def run(self, *options, timeout=1800, toolkits=("runfile-12.8",), **scripts):
         self.scripts, self.started = scripts, []
         builds = [f'[build.{name}]\nrun = ["true"]\ntimeout = {timeout}\n' for name in scripts]
-        Path("matrix.toml").write_text("".join(['[matrix]\ntoolkit = ["runfile-12.8"]\n', *builds]))
+        Path("matrix.toml").write_text("".join([f"[matrix]\ntoolkit = {list(toolkits)}\n", *builds]))
         self.printed = command("run", "-j1", *options)
         self.cells = {cell.build: cell for cell in store.read(Path(".cudamatrix")).cells}
         return self.printed.exit_code, [cell.outcome for cell in self.cells.values()]
@@ -141,6 +142,20 @@ def test_it_stops_while_a_version_is_being_resolved(builds):
     builds.resolving = lambda job: never.wait()
     assert builds.run("--deadline", SECONDS, a=passes) == (4, ["unfinished"])
     assert time.monotonic() - started < 5 * SECONDS
+
+
+def test_a_cell_on_the_latest_toolkit_keeps_its_id_and_is_cut_off_with_its_log(builds):
+    assert builds.run("--deadline", SECONDS, toolkits=["distro-latest"], a=goes_on) == (4, ["unfinished"])
+    cell = builds.cells["a"]
+    assert (cell.toolkit, cell.resolved.toolkit) == ("distro-latest", "11.8.0") and cell.log
+
+
+def test_an_empty_index_is_the_error_of_the_cells_that_need_it(builds, monkeypatch):
+    with serving(monkeypatch) as server:
+        code, _ = builds.run(toolkits=["wheel-latest", "runfile-12.8"], a=passes)
+    latest, fixed = store.read(Path(".cudamatrix")).cells
+    assert (code, latest.outcome, latest.resolved.toolkit, fixed.outcome) == (3, "error", None, "pass")
+    assert server.url in latest.reason
 
 
 def test_a_failure_waits_for_the_last_run_to_decide_the_exit_code(builds):

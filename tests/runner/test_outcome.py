@@ -99,3 +99,12 @@ def test_a_result_says_what_was_emulated_or_simulated():
     assert (result.emulation, result.simulated, result.resolved.python) == ("qemu", "sm_86", "3.13")
     skip = outcome.bare(job, None, "x86_64", "skip")
     assert (skip.emulation, skip.simulated, skip.fidelity) == (None, None, None)
+
+
+def test_a_link_that_an_earlier_driver_stub_may_have_failed_is_an_error():
+    install = replace(RECIPE.installs[0], cannot_tell={"reference to .cu[A-Z]": "the stub is older"})
+    recipe, log = replace(RECIPE, installs=(install,)), "undefined reference to `cuNewThing'"
+    without_stub = result_of(RUN, 1, log)
+    outcome.require_telling(without_stub, recipe, log)
+    with pytest.raises(InfrastructureError, match="cannot tell: the stub is older"):
+        outcome.require_telling(without_stub.model_copy(update={"found": {"libcuda.so": None}}), recipe, log)
