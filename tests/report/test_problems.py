@@ -157,8 +157,7 @@ def test_the_suggested_commands_are_ones_that_the_program_takes(tmp_path):
     commands = get_command(app).commands
     for step in [*with_baseline.steps, *without.steps]:
         _, verb, *words = shlex.split(step.command)
-        if verb != "fix":
-            assert commands[verb].make_context(verb, words).params["profile"] == "p"
+        assert commands[verb].make_context(verb, words).params["profile"] == "p"
 
 
 def test_no_sweep_is_suggested_for_a_pytorch_that_only_needs_another_cuda(reported):
