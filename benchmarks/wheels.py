@@ -16,6 +16,7 @@ from pathlib import Path
 
 from by_hand import docker_runs
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import Section, SymbolTableSection
 from projects import unpack
 from timing import Sample, compile_bytecode, measure
 
@@ -23,24 +24,37 @@ from compile_cache import RUN, Table, collect, print_rows, with_launcher, xargs
 from cudamatrix.plan.cells import plan
 from cudamatrix.plan.load import load
 
-# nvcc puts its process id into the names of temporary files, and of symbols if a file defines only templates.
-_PROCESS_ID = re.compile(rb"tmpxft_[0-9a-f]{8}|(?<=_cu_[0-9a-f]{8}_)[0-9]{4}")
+# nvcc puts its process id into the names of temporary files. If a file defines only templates, it makes up an
+# id for its symbols too, from the source's date, the working directory and the process id.
+_PROCESS_ID = re.compile(rb"tmpxft_[0-9a-f]{8}|(?<=_cu_)[0-9a-f]{8}_[0-9]{4}")
 # An id of another length would move all that comes after it. From here on they have four digits.
 _USE_UP_SHORT_IDS = "for each in $(seq 1000); do /bin/true; done"
 
 
 def contents(path: Path) -> dict[str, bytes]:
-    """By file and ELF section. RECORD and a build id are hashes of the rest."""
+    """By file and ELF section. RECORD and a build id are hashes of the rest, and .strtab has .symtab's names."""
     parts = {}
     with zipfile.ZipFile(path) as wheel:
         for name in wheel.namelist():
             data = wheel.read(name)
             if data.startswith(b"\x7fELF"):
                 for section in ELFFile(io.BytesIO(data)).iter_sections():
-                    parts[f"{name} {section.name}"] = _PROCESS_ID.sub(b"", section.data())
+                    parts[f"{name} {section.name}"] = _section_data(section)
             else:
                 parts[name] = data
-    return {name: data for name, data in parts.items() if not name.endswith(("/RECORD", ".build-id"))}
+    left_out = ("/RECORD", ".build-id", " .strtab")
+    return {name: data for name, data in parts.items() if not name.endswith(left_out)}
+
+
+def _section_data(section: Section) -> bytes:
+    if section.name != ".symtab" or not isinstance(section, SymbolTableSection):
+        return _PROCESS_ID.sub(b"", section.data())
+    # The linker lists local symbols by the hashes of their names, so a process id changes their order.
+    rows = []
+    for symbol in section.iter_symbols():
+        fields = [symbol.name, *(symbol[key] for key in ("st_value", "st_size", "st_info", "st_shndx"))]
+        rows.append(_PROCESS_ID.sub(b"", repr(fields).encode()))
+    return b"\n".join(sorted(rows))
 
 
 def compare_wheels(results: Path, by_hand: Path) -> None:
