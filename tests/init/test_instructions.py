@@ -151,3 +151,22 @@ def test_the_upcoming_profile_is_apart_from_a_plain_run(tmp_path):
 def test_a_project_that_caps_pytorch_has_nothing_upcoming(tmp_path):
     extension(tmp_path, "", **{"pyproject.toml": "[build-system]\nrequires = ['torch<2.8']"})
     assert not load(tmp_path / "matrix.toml").tables.profile
+
+
+@pytest.mark.parametrize(
+    ("readme", "workdir", "command"),
+    [
+        ("* Go to the `src` directory and type `make`.", "src", "make"),
+        ("git clone https://example.org/k.git\ncd k/src\nmake FAST=1", "src", "make FAST=1"),
+        ("make -C src FAST=1", "src", "make FAST=1"),
+        ("cd src && make\n\nmkdir b && cd b && cmake ..", ".", CONFIGURE),
+        ("git clone https://example.org/src.git\ncd src && make", ".", CONFIGURE),
+        ("cd examples && make", ".", CONFIGURE),
+        ("cd ../src && make", ".", CONFIGURE),
+    ],
+)
+def test_the_build_runs_where_the_readme_has_it(tmp_path, readme, workdir, command):
+    makefile = "k:\n\tnvcc $(FAST) k.cu"
+    files = {"src/makefile": makefile, "src/k.cu": "", "examples/Makefile": makefile}
+    draft = cmake(tmp_path, KERNELS, README=readme, **files)
+    assert (draft.source, draft.workdir, draft.run[0], draft.decisions) == (".", workdir, command, [])

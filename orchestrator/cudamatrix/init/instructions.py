@@ -3,13 +3,15 @@
 They are never run as they stand. A build system takes from them the options that its own files know.
 """
 
+import os
+import posixpath
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from cudamatrix.init import switches
+from cudamatrix.init import switches, systems
 from cudamatrix.init.tree import Tree, read
 
 _GUIDE = re.compile(r"(?i).*(readme|install|build|compil|getting.?started|quick.?start)[\w-]*")
@@ -18,6 +20,13 @@ _OTHER_SYSTEM = re.compile(r"(?i)windows|mac_?os|android|docker|\bios\b")
 _MOST_GUIDES = 20
 _PROMPT = re.compile(r"^\s*(?:(?:\([\w.-]+\) ?)?(?:[\w.-]+@\S+?)?[$>%]\s+)?")
 _INLINE_CODE = re.compile(r"`([^`\n]+)`")
+_CLONE = re.compile(r"git clone .*/([\w.-]+)")
+_CD_IN_PROSE = re.compile(
+    r"\b(?:In|Inside|From|(?i:enter|(?:go|change|move|navigate) (?:in)?to))"
+    r" the `+([\w./-]+)`+ (?:sub-?)?(?:directory|folder)"
+)
+# As in `make -C src`, `cmake -S src`, `cmake ..` and `pip install ./python`.
+_DIRECTORY_ARGUMENT = re.compile(r"(?:^| )(?:-[CS] ?|(?<!-B )(?=\.\.?(?:[/ \[]|$)))([\w./-]+)")
 _PLACEHOLDER = re.compile(r"<[^<>\n]*>")
 _VARIABLE = re.compile(r"([A-Za-z_]\w*)=(.*)", re.S)
 _PLAIN = re.compile(r"[\w+][\w.,;:+ -]*", re.A)
@@ -35,17 +44,29 @@ class Instruction:
     program: str
     arguments: list[str]
     env: dict[str, str]  # what stands before the program
+    directory: str = "."  # of the project that it builds
 
 
 def instructions(tree: Tree, *programs: str) -> list[Instruction]:
-    """The README's come first."""
+    """Those for the project in this directory. The README's come first."""
     found = []
-    for guide in _guides(tree):
-        text = re.sub(r"\\[ \t]*\n", " ", read(guide))
-        for line in text.splitlines():
-            if any(program in line for program in programs):
-                found += [each for each in _parse(line) if each.program in programs]
+    for owner in filter(None, (tree, tree.top)):
+        for guide in _guides(owner):
+            told = _in_guide(owner, guide, programs)
+            found += [each for each in told if owner.root / each.directory == tree.root]
     return found
+
+
+def documented_subdirectory(tree: Tree) -> Path | None:
+    """Where the README builds, unless it also builds in the top directory."""
+    programs = [program for system in systems.registry() for program in system.programs]
+    directories = []
+    for readme in _guides(tree)[:1]:
+        for each in _in_guide(tree, readme, programs):
+            directory = tree.root / each.directory
+            if _is_built_with(directory, each.program) and tree.is_main(directory / "file"):
+                directories.append(directory)
+    return directories[0] if directories and tree.root not in directories else None
 
 
 def guides_text(tree: Tree) -> str:
@@ -114,6 +135,37 @@ def _guides(tree: Tree) -> list[Path]:
         if is_guide and not is_about_the_docs and not _OTHER_SYSTEM.search("/".join([top, *below])):
             guides.append(path)
     return sorted(guides, key=lambda path: path.stem.lower() != "readme")[:_MOST_GUIDES]
+
+
+def _in_guide(tree: Tree, guide: Path, programs: Sequence[str]) -> Iterator[Instruction]:
+    """A `cd` holds to the end of its paragraph or code block."""
+    text = re.sub(r"\\[ \t]*\n", " ", read(guide))
+    checkouts = {name.lower().removesuffix(".git") for name in (tree.root.name, *_CLONE.findall(text))}
+    current = "."
+    for line in _CD_IN_PROSE.sub(r"`cd \1`", text).splitlines():
+        if not line.strip() or line.lstrip().startswith("```"):
+            current = "."
+        if not any(program in line for program in ("cd ", *programs)):
+            continue
+        for each in _parse(line):
+            if each.program == "cd" and each.arguments:
+                first, _, rest = each.arguments[0].partition("/")
+                current = rest if first.lower() in checkouts else posixpath.join(current, each.arguments[0])
+            elif each.program in programs:
+                yield replace(each, directory=_directory_of(tree, each, current))
+
+
+def _directory_of(tree: Tree, instruction: Instruction, current: str) -> str:
+    """One with no build file is most likely the checkout under another name, or a build tree."""
+    argument = _DIRECTORY_ARGUMENT.search(" ".join(instruction.arguments))
+    directory = posixpath.normpath(posixpath.join(current, argument[1] if argument else "."))
+    is_inside = not directory.startswith(("..", "/"))
+    return directory if is_inside and _is_built_with(tree.root / directory, instruction.program) else "."
+
+
+def _is_built_with(directory: Path, program: str) -> bool:
+    names = [name for system in systems.registry() if program in system.programs for name in system.files]
+    return any(os.path.isfile(directory / name) for name in names)
 
 
 def _parse(line: str) -> Iterator[Instruction]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from cudamatrix.init import libraries, switches, systems
 from cudamatrix.init.draft import Draft
 from cudamatrix.init.first_use import draft_first_use
-from cudamatrix.init.instructions import instructions, least_cuda
+from cudamatrix.init.instructions import documented_subdirectory, instructions, least_cuda
 from cudamatrix.init.toolkits import choose_hints, choose_toolkits
 from cudamatrix.init.tree import Tree, read
 from cudamatrix.init.upcoming import upcoming_axes
@@ -32,8 +32,9 @@ _LEAST_TIMEOUT, _MOST_TIMEOUT = 7200, 1_000_000
 def draft_matrix(directory: Path) -> Draft:
     top = Tree(directory)
     tree, draft = top, _recognise(top)
-    if draft is None or not _builds_cuda(draft):
-        tree, draft = _choose_subproject(top, draft)
+    documented = _documented_subproject(top)
+    if documented or draft is None or not _builds_cuda(draft):
+        tree, draft = _choose_subproject(top, draft, documented)
     _choose_source(top, tree, draft)
     _report_empty_submodules(directory / draft.source, draft)
 
@@ -98,8 +99,25 @@ def _builds_cuda(draft: Draft) -> bool:
     return draft.runs_nvcc or bool(_USES_CUDA.search(draft.code))
 
 
-def _choose_subproject(top: Tree, own: Draft | None) -> tuple[Tree, Draft]:
+def _documented_subproject(top: Tree) -> tuple[Tree, Draft] | None:
+    directory = documented_subdirectory(top)
+    if directory is None:
+        return None
+    tree = Tree(directory, top)
+    draft = _recognise(tree)
+    if draft is None or not _builds_cuda(draft):
+        return None
+    draft.explain("workdir", "The README builds there.")
+    return tree, draft
+
+
+def _choose_subproject(
+    top: Tree, own: Draft | None, documented: tuple[Tree, Draft] | None
+) -> tuple[Tree, Draft]:
     subprojects = _subprojects(top, inside_project=own is not None)
+    if documented:
+        others = [(tree, draft) for tree, draft in subprojects if tree.root != documented[0].root]
+        subprojects = [documented, *others]
     with_cuda = [(tree, draft) for tree, draft in subprojects if _builds_cuda(draft)]
     if not with_cuda and (on_first_use := draft_first_use(top)):
         return top, on_first_use
@@ -120,7 +138,7 @@ def _choose_subproject(top: Tree, own: Draft | None) -> tuple[Tree, Draft]:
             f"This builds {paths[0]}. For {listed(paths[1:9], 'or')}, add a build with that `workdir`, "
             "or run `cudamatrix init` there."
         )
-    elif own:
+    elif own and not documented:
         draft.decisions.append(
             f"This builds {paths[0]}, since the top directory shows no use of CUDA. Check `workdir`."
         )
@@ -142,7 +160,7 @@ def _subprojects(top: Tree, *, inside_project: bool) -> list[tuple[Tree, Draft]]
     for directory in directories[:_MOST_SUBPROJECTS]:
         if any(tree.root in directory.parents for tree, draft in subprojects if _builds_cuda(draft)):
             continue
-        tree = Tree(directory)
+        tree = Tree(directory, top)
         if has_parts and not any(system.is_standalone for system in systems.found_in(tree)):
             continue
         if draft := _recognise(tree):

@@ -47,8 +47,9 @@ def lookup(table: dict[str, Any], dotted_key: str, default: Any = None) -> Any:
 
 
 class Tree:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, top: "Tree | None" = None) -> None:
         self.root = root
+        self.top = top  # for a project that lies inside another, whose README may say how to build it
 
     @cached_property
     def files(self) -> list[Path]:

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from itertools import pairwise
 
 from packaging.specifiers import SpecifierSet
 
@@ -48,7 +49,8 @@ def _documented(tree: Tree, draft: Draft, targets: list[str]) -> tuple[list[str]
     """The targets and variables that users are told to pass."""
     goals, settings = [], []
     for each in instructions(tree, "make"):
-        words = [word for word in each.arguments if "=" not in word and not re.match(r"[-$\d]|\.\.\.", word)]
+        arguments = [word for before, word in pairwise(["", *each.arguments]) if before != "-C"]
+        words = [word for word in arguments if "=" not in word and not re.match(r"[-$\d]|\.\.\.", word)]
         # Prose can begin with "make" too.
         if all(word in targets and not _CHORE.search(word) for word in words):
             goals.append(words)
