@@ -170,3 +170,16 @@ def test_the_build_runs_where_the_readme_has_it(tmp_path, readme, workdir, comma
     files = {"src/makefile": makefile, "src/k.cu": "", "examples/Makefile": makefile}
     draft = cmake(tmp_path, KERNELS, README=readme, **files)
     assert (draft.source, draft.workdir, draft.run[0], draft.decisions) == (".", workdir, command, [])
+
+
+@pytest.mark.parametrize(
+    ("targets", "readme", "command"),
+    [
+        ("all clean_cuda install-cuda", "", "make"),
+        ("all old_cuda k_cuda", "make k_cuda", "make k_cuda"),
+        ("all lib install", "make FAST=1 lib install", "make lib FAST=1"),
+    ],
+)
+def test_the_target_is_the_documented_one_and_no_chore(tmp_path, targets, readme, command):
+    files = {"Makefile": f"{targets}:\n\tnvcc $(FAST) k.cu", "k.cu": "", "README": readme}
+    assert initialised(tmp_path, files).run == [command]

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 
 from packaging.specifiers import SpecifierSet
 
@@ -51,11 +51,13 @@ def _documented(tree: Tree, draft: Draft, targets: list[str]) -> tuple[list[str]
     for each in instructions(tree, "make"):
         arguments = [word for before, word in pairwise(["", *each.arguments]) if before != "-C"]
         words = [word for word in arguments if "=" not in word and not re.match(r"[-$\d]|\.\.\.", word)]
+        words = [word for word in words if word not in ("clean", "install")] or words
         # Prose can begin with "make" too.
         if all(word in targets and not _CHORE.search(word) for word in words):
             goals.append(words)
             settings.append(each.env | settings_in(each.arguments))
-    for_gpu = [[name] for name in switches.cuda_switches(targets)]
+    for_gpu = [[name] for name in switches.cuda_switches(filterfalse(_CHORE.search, targets))]
+    for_gpu.sort(key=lambda words: words not in goals)
     goal = next(iter(for_gpu + sorted(goals, key=bool)), [])
     chosen = for_cuda(each for words, each in zip(goals, settings, strict=True) if words == goal)
     return goal, {name: value for name, value in chosen.items() if re.search(rf"\b{name}\b", draft.code)}
