@@ -183,3 +183,17 @@ def test_the_build_runs_where_the_readme_has_it(tmp_path, readme, workdir, comma
 def test_the_target_is_the_documented_one_and_no_chore(tmp_path, targets, readme, command):
     files = {"Makefile": f"{targets}:\n\tnvcc $(FAST) k.cu", "k.cu": "", "README": readme}
     assert initialised(tmp_path, files).run == [command]
+
+
+@pytest.mark.parametrize(
+    ("readme", "hints"),
+    [
+        ("make CUDA=<where it is>", ["path-and-home"]),
+        ("make\nmake CUDA=/path/to/cuda", ["path-and-home", "path", "cuda-home", "none"]),
+    ],
+)
+def test_a_placeholder_for_the_toolkit_is_filled_in(tmp_path, readme, hints):
+    makefile = "CUDA := /opt/cuda\nk:\n\t$(CUDA)/bin/nvcc k.cu"
+    draft = initialised(tmp_path, {"Makefile": makefile, "k.cu": "", "README": readme})
+    assert (draft.run, draft.hints) == (['make ${CUDA:+CUDA="$CUDA"}'], hints)
+    assert 'CUDA = "{root}"' in (tmp_path / "matrix.toml").read_text()

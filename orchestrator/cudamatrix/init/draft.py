@@ -76,6 +76,7 @@ class Draft:
     has_own_torch_architectures: bool = False  # for when TORCH_CUDA_ARCH_LIST is not set
     lacks_switch: bool = False  # CUDA is off, and `run` has no way to turn it on
     needs_nvcc_on_path: bool = False  # `run` takes nvcc's place from there
+    needs_home: bool = False  # users are always told to pass the toolkit's directory
     torch: SpecifierSet | None = None  # the releases that it accepts; None when it does not build against one
     python: SpecifierSet | None = None  # likewise; None when pip does not build it
     cuda_limits: list[str] = field(default_factory=list)  # version specifiers

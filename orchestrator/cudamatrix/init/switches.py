@@ -52,6 +52,11 @@ def turns_cuda_off(name: str) -> bool:
     return bool(re.fullmatch(r"(\w+_)?((NO|SKIP|DISABLE|WITHOUT)_(CUDA|GPU)(_BUILD)?|CPU_ONLY)", name))
 
 
+def may_name_toolkit(name: str) -> bool:
+    """Its directory, that is. A bare CUDA may as well be a switch."""
+    return bool(re.fullmatch(r"(?ai)(with_)?cuda(_?(toolkit|install|home|path|root|dir|prefix|base))*", name))
+
+
 def forces_source_build(name: str) -> bool:
     return bool(_FROM_SOURCE.fullmatch(name))
 

@@ -53,8 +53,11 @@ def choose_hints(draft: Draft, *, is_slow: bool) -> None:
     draft.hints = ["path", "none"] if is_slow else ["path", "cuda-home", "none"]
     if draft.torch is None:  # PyTorch works out its own CUDA_HOME
         assigned = re.findall(r"^(\w+)[ \t]*:?=", draft.code, re.M)  # a Makefile's outrank the environment's
-        draft.home_variables = sorted(set(_HOME.findall(draft.code)).difference(assigned))
-    if draft.home_variables:
+        from_environment = set(_HOME.findall(draft.code)).difference(assigned)
+        draft.home_variables = sorted(from_environment.union(draft.home_variables))
+    if draft.needs_home:
+        draft.hints = ["path-and-home"]
+    elif draft.home_variables:
         draft.hints[: 1 if is_slow else 0] = ["path-and-home"]
     if draft.needs_nvcc_on_path:
         draft.hints = [hints for hints in draft.hints if hints.startswith("path")]

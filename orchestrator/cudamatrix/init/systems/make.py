@@ -39,6 +39,7 @@ def draft_make(tree: Tree) -> Draft:
             variables.setdefault(name, on_values[name])
     _choose_architectures(draft, defaults, variables)
     draft.run = [shlex.join(["make", *arguments, *(f"{name}={value}" for name, value in variables.items())])]
+    _pass_toolkit(tree, draft)
     # Not every Makefile that is written by hand can run in parallel.
     if any(word.startswith("-j") for each in instructions(tree, "make") for word in each.arguments):
         draft.run[0] += ' -j "$(nproc)"'
@@ -61,6 +62,18 @@ def _documented(tree: Tree, draft: Draft, targets: list[str]) -> tuple[list[str]
     goal = next(iter(for_gpu + sorted(goals, key=bool)), [])
     chosen = for_cuda(each for words, each in zip(goals, settings, strict=True) if words == goal)
     return goal, {name: value for name, value in chosen.items() if re.search(rf"\b{name}\b", draft.code)}
+
+
+def _pass_toolkit(tree: Tree, draft: Draft) -> None:
+    """Users fill in `make CUDA_PATH=/path/to/cuda`. The hints say whether a cell's user does."""
+    told = [settings_in(each.arguments) for each in instructions(tree, "make")]
+    names = dict.fromkeys(name for settings in told for name in settings)
+    for name in filter(switches.may_name_toolkit, names):
+        if re.search(rf"\$[({{]{name}[)}}]/(bin|include|lib)", draft.code):
+            draft.run[0] += f' ${{{name}:+{name}="${name}"}}'
+            draft.explain("run", f"Users are told to pass the toolkit's directory as {name}.")
+            draft.home_variables.append(name)
+            draft.needs_home |= all(name in settings for settings in told)
 
 
 def _choose_architectures(draft: Draft, defaults: dict[str, str], variables: dict[str, str]) -> None:
