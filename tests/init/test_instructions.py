@@ -197,3 +197,19 @@ def test_a_placeholder_for_the_toolkit_is_filled_in(tmp_path, readme, hints):
     draft = initialised(tmp_path, {"Makefile": makefile, "k.cu": "", "README": readme})
     assert (draft.run, draft.hints) == (['make ${CUDA:+CUDA="$CUDA"}'], hints)
     assert 'CUDA = "{root}"' in (tmp_path / "matrix.toml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("readme", "description", "options"),
+    [
+        ("./configure --prefix=/opt --disable-gui --enable-unknown", "", "--enable-gui=no --with-cuda"),
+        ("./configure --without-cuda --enable-gui", "", "--with-cuda"),
+        ("./configure --with-cuda=/usr/local/cuda", "", '--with-cuda="$CUDA_HOME"'),
+        ("", "--with-cuda=DIR", '--with-cuda="$CUDA_HOME"'),
+    ],
+)
+def test_configure_gets_the_options_that_users_pass(tmp_path, readme, description, options):
+    script = f"AC_ARG_ENABLE([gui])\nAC_ARG_WITH([cuda], [{description}])\nAC_PATH_PROG(NVCC, nvcc)"
+    draft = initialised(tmp_path, {"configure.ac": script, "README": readme})
+    assert draft.run[1] == f"./configure {options}"
+    assert (draft.hints == ["path-and-home"]) == ("CUDA_HOME" in options)
