@@ -1,5 +1,7 @@
 """The first build is the one that users run."""
 
+import json
+
 import pytest
 
 from cudamatrix.plan.cells import plan
@@ -213,3 +215,29 @@ def test_configure_gets_the_options_that_users_pass(tmp_path, readme, descriptio
     draft = initialised(tmp_path, {"configure.ac": script, "README": readme})
     assert draft.run[1] == f"./configure {options}"
     assert (draft.hints == ["path-and-home"]) == ("CUDA_HOME" in options)
+
+
+PRESETS = [
+    {"name": "base", "cacheVariables": {"USE_CUDA": True, "CMAKE_CUDA_ARCHITECTURES": "native"}},
+    {"name": "cpu", "inherits": "base", "cacheVariables": {"USE_CUDA": False}},
+    {"name": "vcpkg", "inherits": "base", "toolchainFile": "$env{VCPKG_ROOT}/vcpkg.cmake"},
+    {
+        "name": "wide",
+        "inherits": ["base"],
+        "cacheVariables": {"CMAKE_CUDA_ARCHITECTURES": {"value": "52;86"}},
+    },
+]
+
+
+@pytest.mark.parametrize(
+    ("readme", "options", "variant"),
+    [
+        ("cmake --preset cpu\ncmake --preset=wide", "--preset wide", ["-DCMAKE_CUDA_ARCHITECTURES=86"]),
+        ("cmake ..\ncmake --preset base", "--preset base -DCMAKE_CUDA_ARCHITECTURES=86", []),
+        ("cmake --preset vcpkg\ncmake --preset <name>", "-DUSE_CUDA=ON", []),
+    ],
+)
+def test_the_readmes_preset_is_used_with_its_own_architectures(tmp_path, readme, options, variant):
+    files = {"README": readme, "CMakePresets.json": json.dumps({"configurePresets": PRESETS})}
+    draft = cmake(tmp_path, f'option(USE_CUDA "")\nif(USE_CUDA)\n{KERNELS}endif()', **files)
+    assert (draft.run[0], draft.variant.options) == (f"{CONFIGURE} {options}", variant)

@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 from pathlib import Path
 
 from cudamatrix.init import switches
 from cudamatrix.init.cmake_language import Command, Reader
+from cudamatrix.init.cmake_presets import preset_variables
 from cudamatrix.init.draft import Draft
-from cudamatrix.init.instructions import for_cuda, instructions
+from cudamatrix.init.instructions import best_for_cuda, for_cuda, instructions
 from cudamatrix.init.libraries import is_provided
 from cudamatrix.init.tree import Tree, read
 from cudamatrix.text import listed
 
 _DEFINE = re.compile(r"(?:-D|\S*cmake\.define\.)(\w+)(?::\w+)?=(.*)")
-_NOT_CONFIGURING = re.compile(r"--(build|install|version|help)|-[EPA]$|Visual Studio|Xcode|.*TOOLCHAIN")
+_NOT_CONFIGURING = re.compile(r"--(build|install|version|help|list)|-[EPA]$|Visual Studio|Xcode|.*TOOLCHAIN")
 _CMAKES_OWN = re.compile(r"BUILD_SHARED_LIBS|CMAKE_(BUILD_TYPE|CUDA_ARCHITECTURES|\w+_STANDARD|POLICY_\w+)")
 _BACKEND = re.compile(r"(?!CMAKE_|\w*STATIC)\w*(BACKENDS?|RUNTIME|DEVICE|PLATFORM)")
 _AUXILIARY_OPTION = re.compile(
@@ -28,15 +30,33 @@ _ASKS_THE_GPU = re.compile(
 )
 
 
-def documented(tree: Tree) -> tuple[list[str], list[dict[str, str]]]:
-    """The option for the README's generator, and the defines of each of its commands."""
+def documented(tree: Tree) -> tuple[list[str], dict[str, str], dict[str, str]]:
+    """The options for the README's preset or generator, the preset's variables, and the command's defines."""
     commands = []
     for each in instructions(tree, "cmake"):
         has_path_or_option = any(word.startswith(("-", ".")) for word in each.arguments)
         if has_path_or_option and not any(map(_NOT_CONFIGURING.match, each.arguments)):
             commands.append(each.arguments)
     has_ninja = commands and {"Ninja", "-GNinja"}.intersection(commands[0])
-    return ["-G", "Ninja"] if has_ninja else [], [defines_in(arguments) for arguments in commands]
+    generator = ["-G", "Ninja"] if has_ninja else []
+
+    candidates: list[tuple[list[str], dict[str, str], dict[str, str]]] = []
+    for arguments in commands:
+        preset = _preset_in(arguments)
+        if preset is None:
+            candidates.append((generator, {}, defines_in(arguments)))
+        elif (variables := preset_variables(tree.root, preset)) is not None:
+            candidates.append((["--preset", preset], variables, defines_in(arguments)))
+    settings = [given | defines for _, given, defines in candidates]
+    best = dict(best_for_cuda(settings))
+    return candidates[settings.index(best)] if best in settings else (generator, {}, {})
+
+
+def _preset_in(words: list[str]) -> str | None:
+    for before, word in pairwise(["", *words]):
+        if before == "--preset" or word.startswith("--preset="):
+            return word.removeprefix("--preset=")
+    return None
 
 
 def defines_in(words: list[str]) -> dict[str, str]:
@@ -209,6 +229,15 @@ def _is_never_populated(content: str, commands: list[Command]) -> bool:
         elif re.fullmatch("fetchcontent_(populate|makeavailable)", command.name):
             places += [macro] * (content in command.arguments)
     return bool(places) and all(macro and macro not in called for macro in places)
+
+
+def given_architectures(given: Mapping[str, str]) -> dict[str, str]:
+    """Those of a preset or of pyproject.toml outrank the project's defaults, as they do for users."""
+    architectures = {}
+    for name, value in given.items():
+        if switches.names_architectures(name) and value and "$" not in value:
+            architectures[name] = switches.ARCHITECTURE if value.lower() == "native" else value
+    return architectures
 
 
 def choose_architectures(draft: Draft, commands: list[Command], defines: dict[str, str]) -> dict[str, str]:

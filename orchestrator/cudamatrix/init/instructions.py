@@ -84,15 +84,20 @@ def settings_in(words: Iterable[str]) -> dict[str, str]:
     return {match[1]: match[2] for match in map(_VARIABLE.fullmatch, words) if match}
 
 
-def for_cuda(candidates: Iterable[Mapping[str, str]]) -> dict[str, str]:
+def best_for_cuda(candidates: Iterable[Mapping[str, str]]) -> Mapping[str, str]:
     """Of the settings of several commands, those that a user who wants CUDA would pass.
 
     A command that leaves the architectures to the project is preferred, since its defaults are under test.
     """
     suitable = [each for each in candidates if not _is_for_another_backend(each)]
     suitable.sort(key=lambda each: (not _selects_cuda(each), any(map(switches.names_architectures, each))))
+    return suitable[0] if suitable else {}
+
+
+def for_cuda(candidates: Iterable[Mapping[str, str]]) -> dict[str, str]:
+    """The best command's settings, without paths and placeholders."""
     chosen = {}
-    for name, value in (suitable or [{}])[0].items():
+    for name, value in best_for_cuda(candidates).items():
         if switches.names_architectures(name) and len(switches.architectures_in(value)) < 2:
             chosen[name] = switches.users_architecture(name, value)  # an example, for them to replace
         elif is_plain(value) and not _NAMES_A_PLACE.fullmatch(name):

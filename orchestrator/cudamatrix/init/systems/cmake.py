@@ -34,9 +34,11 @@ def draft_cmake(tree: Tree) -> Draft:
         if command.name == "project" and command.arguments and "$" not in command.arguments[0]:
             draft.name = command.arguments[0]
             break
-    generator, told = cmake_options.documented(tree)
-    options, one_architecture = study_cmake(tree, draft, tree.root, given={}, told=told, limits=[])
-    configure = shlex.join(["cmake", "-S", ".", "-B", "build", *generator, *options])
+    leading, given, told = cmake_options.documented(tree)
+    options, one_architecture = study_cmake(tree, draft, tree.root, given=given, told=[told], limits=[])
+    if "--preset" in leading:  # an older CMake may not know the file's format
+        draft.cmakes = draft.cmakes[-1:]
+    configure = shlex.join(["cmake", "-S", ".", "-B", "build", *leading, *options])
     if draft.needs_nvcc_on_path:
         configure += ' -DCMAKE_CUDA_COMPILER="$(command -v nvcc)"'
     if draft.torch is not None:
@@ -59,7 +61,7 @@ def study_cmake(
 
     CMake gets the defines that are `given` in any case. `told` has those of each command in the README.
     """
-    defines = cmake_options.choose(tree, draft, root, given, told)
+    defines = cmake_options.given_architectures(given) | cmake_options.choose(tree, draft, root, given, told)
     commands = Reader(root, {**given, **defines}).commands()
     draft.cmakes = _versions(root, commands, limits)
     built = [each for each in commands if draft.builds_auxiliary or not tree.is_auxiliary(each.file)]
@@ -68,7 +70,8 @@ def study_cmake(
     for command in built:
         _study(command, draft, tree, cmake_options.is_download(command, built))
     one_architecture = cmake_options.choose_architectures(draft, built, defines)
-    return _as_options(defines), _as_options(one_architecture)
+    added = {name: value for name, value in defines.items() if given.get(name) != value}
+    return _as_options(added), _as_options(one_architecture)
 
 
 def _as_options(defines: Mapping[str, str]) -> list[str]:
