@@ -117,6 +117,8 @@ def test_a_readme_can_rule_out_a_major_version(tmp_path):
         ("python setup.py install", {"ops": True}),
         ("pip install ops\npip install --no-build-isolation -e .", {"ops": True}),
         ("$ python3 -m pip install .", {"ops": False, "ops-no-isolation": True}),
+        ("pip install other --no-build-isolation\npip install .", {"ops": False, "ops-no-isolation": True}),
+        ("pip install ops[all] --no-build-isolation\npip install .", {"ops": True}),
     ],
 )
 def test_a_pytorch_extension_is_isolated_if_its_readme_isolates_it(tmp_path, readme, builds):

@@ -90,12 +90,13 @@ def _choose_isolation(
 ) -> None:
     """As the README has it. Where that is silent, pip's default, if it can work."""
     needs_the_cells = bool(undeclared) or draft.torch is not None
-    if any(NO_ISOLATION in each.arguments for each in told):
+    unisolated = [each for each in told if NO_ISOLATION in each.arguments]  # some are for a dependency
+    if any(_installs_from_source(each, metadata.name) or _names(each, metadata.name) for each in unisolated):
         is_isolated = False
     elif any(_installs_from_source(each, metadata.name) for each in told):
         is_isolated = True
     else:
-        is_isolated = not needs_the_cells and not any(each.program == "setup.py" for each in told)
+        is_isolated = not (needs_the_cells or unisolated or any(each.program == "setup.py" for each in told))
 
     if not is_isolated:
         draft.run[0] = draft.run[0].replace("--no-deps", f"{NO_ISOLATION} --no-deps")
@@ -110,6 +111,11 @@ def _choose_isolation(
         each.name == "cmake" for each in metadata.build_requirements
     ):
         draft.cmakes = draft.cmakes[-1:]  # pip's own comes before the cell's
+
+
+def _names(instruction: Instruction, name: str) -> bool:
+    packages = [re.split(r"[\[=<>~@]", word)[0] for word in instruction.arguments]
+    return canonicalize_name(name) in map(canonicalize_name, packages)
 
 
 def _installs_from_source(instruction: Instruction, name: str) -> bool:
