@@ -100,6 +100,11 @@ def test_uses_stays_where_a_kernel_was_meant_to_be_compiled(proposed):
     assert all(draft.runs_nvcc for draft in proposed(MAKE, cause="cuda-not-used", found=CUDART))
 
 
+def test_uses_stays_where_a_pattern_rule_was_meant_to_compile_a_kernel(proposed):
+    files = {**KERNEL, "Makefile": "%.o: %.cu\n\tnvcc -c $<\n"}
+    assert all(draft.runs_nvcc for draft in proposed(files, cause="cuda-not-used", found=CUDART))
+
+
 def test_uses_gives_way_where_the_build_names_no_kernel(proposed):
     files = {**KERNEL, "Makefile": "NVCC = nvcc\nk: k.c\n\tcc k.c -lcudart\n"}
     assert not proposed(files, cause="cuda-not-used", found=CUDART)[-1].runs_nvcc

@@ -194,7 +194,8 @@ def _uses(failure: Failure) -> Iterator[Amendment]:
     result = failure.result
     kernels = [path.name for path in failure.tree.own_kernels if failure.tree.is_main(path)]
     # A kernel that the build's files name was meant to be compiled, and was not.
-    has_fallen_back = any(name in failure.draft.code for name in (*kernels, *["*.cu"] * bool(kernels)))
+    patterns = ["*.cu", "%.cu"] if kernels else []
+    has_fallen_back = any(name in failure.draft.code for name in (*kernels, *patterns))
     if result.cause == CUDA_NOT_USED and result.found and failure.draft.runs_nvcc and not has_fallen_back:
         draft = deepcopy(failure.draft)
         draft.runs_nvcc = False
