@@ -85,7 +85,7 @@ def choose(
     defines |= switch
     defines |= _required_defines(draft, Reader(root, {**given, **defines}).commands(), {**given, **defines})
     if draft.builds_auxiliary:
-        defines |= _auxiliary_defines(tree, draft, root, defines)
+        defines |= _auxiliary_defines(tree, draft, root, {**given, **defines})
     return defines
 
 
