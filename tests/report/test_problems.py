@@ -73,7 +73,7 @@ def test_no_patch_is_suggested_where_none_can_help(reported):
 
 
 def test_the_words_name_only_what_the_catalogue_has():
-    assert {*NEXT["patchable"], *NEXT["suspects"]} <= tables.rows("causes").keys()
+    assert {*tables.rows("edits"), *NEXT["suspects"]} <= tables.rows("causes").keys()
     assert HINTS.keys() == tables.hints().keys()
     assert len({row["mark"] for row in HINTS.values()}) == len(HINTS)
 

@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from cudamatrix.catalogue import tables
 from cudamatrix.edits import cmake, make, python
 from cudamatrix.edits.files import Files, is_finder
-from cudamatrix.model.results import CUDA_NOT_USED
 
 _BUILD_FILE = re.compile(
     r"CMakeLists\.txt|(GNU)?[Mm]ake(file.*|\..*)|.*\.(cmake|mk|mak|make|inc|py)|MANIFEST\.in|\.gitignore"
@@ -20,36 +20,6 @@ _ASKED_STANDARD = re.compile(
     r"(?i)(?:at least|need|requires?|with) \W?(?:-std=)?c\+\+ ?(1[47]|2[03])|C\+\+(\d\d) or later"
 )
 _USUAL_STANDARD = 17
-
-_PLACES = ("finder", "finder+lib", "finder+directories")
-_EDITS_FOR_CAUSE = {
-    "lib-dir-not-searched": ("library-directory", "lib", *_PLACES),
-    "lib-dir-name-wrong": ("lib", *_PLACES),
-    "driver-stub-not-searched": ("stubs", *_PLACES),
-    "cccl-moved": ("cccl", "finder"),
-    "gpu-arch-unsupported": ("finder+architectures",),
-    "cxx-standard-too-old": ("standard",),
-    "no-gpu-at-build": ("finder", "finder+without-gpu", "finder+architectures"),
-    CUDA_NOT_USED: ("finder+without-gpu", "finder"),
-    **dict.fromkeys(
-        (
-            "toolkit-not-located",
-            "cuda-home-wrong",
-            "targets-dir-layout",
-            "distro-layout",
-            "two-toolkits",
-            "torch-cuda-mismatch",
-            "cupti-in-extras",
-            "wheel-layout",
-            "hpc-sdk-layout",
-            "unversioned-library-missing",
-            "include-dir-not-searched",
-            "indirect-library-not-found",
-            "library-not-loaded",
-        ),
-        _PLACES,
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -109,7 +79,7 @@ def candidates(files: Files, failure: Failure) -> Iterator[list[Edit]]:
 
 
 def _plans(failure: Failure) -> tuple[str, ...]:
-    plans = _EDITS_FOR_CAUSE.get(failure.cause, ())
+    plans: Sequence[str] = tables.rows("edits").get(failure.cause, ())
     if _LACKS_ARCHITECTURE.search(failure.log):  # CMake's test of the compiler has its own words for that
         plans = ("finder+architectures", *plans)
     if failure.cause == "unknown" and _MENTIONS_CUDA.search(failure.log):  # a script's own message

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from cudamatrix.catalogue import tables
 from cudamatrix.model.axes import axis_named
 from cudamatrix.model.diff import Release
 from cudamatrix.model.results import TORCH_MISMATCH, Result, Run
@@ -22,7 +23,8 @@ class Step(NamedTuple):
 def next_steps(cell: Result, releases: Sequence[Release], run: Run) -> list[Step]:
     """The most promising first. `releases` are those that changed since the cell last passed."""
     steps = list(sweeps(cell, releases, run))
-    if cell.cause in NEXT["patchable"]:
+    # A patch helps a mismatch only on the few machines that also have the right toolkit.
+    if cell.cause in tables.rows("edits") and cell.cause != TORCH_MISMATCH:
         steps.append(Step("Try a patch", f"{command_prefix('fix', run)} {selector('build', cell.build)}"))
     if not releases:
         steps += _sweep_backwards(cell, run)
