@@ -67,6 +67,11 @@ def test_a_run_of_only_new_releases_does_not_say_that_every_user_is_struck(tmp_p
     ]
 
 
+def test_the_suggested_patch_is_verified_on_every_build(reported):
+    text = reported(run_of(cell("a/p/t/-/path"), cell("a-one-arch/p/t/-/none", "fail")))
+    assert "Try a patch: cudamatrix fix\n" in text
+
+
 def test_no_patch_is_suggested_where_none_can_help(reported):
     text = reported(run_of(cell(outcome="fail", cause="out-of-memory")))
     assert "cudamatrix why" in text and "cudamatrix fix" not in text

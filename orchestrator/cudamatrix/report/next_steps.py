@@ -8,7 +8,7 @@ from cudamatrix.catalogue import tables
 from cudamatrix.model.axes import axis_named
 from cudamatrix.model.diff import Release
 from cudamatrix.model.results import TORCH_MISMATCH, Result, Run
-from cudamatrix.report.rerun import command_prefix, selector
+from cudamatrix.report.rerun import command_prefix
 from cudamatrix.report.status import NEXT
 from cudamatrix.versions import natural
 
@@ -25,7 +25,8 @@ def next_steps(cell: Result, releases: Sequence[Release], run: Run) -> list[Step
     steps = list(sweeps(cell, releases, run))
     # A patch helps a mismatch only on the few machines that also have the right toolkit.
     if cell.cause in tables.rows("edits") and cell.cause != TORCH_MISMATCH:
-        steps.append(Step("Try a patch", f"{command_prefix('fix', run)} {selector('build', cell.build)}"))
+        # With no selector, since a patch is verified only on the selected cells, and builds share sources.
+        steps.append(Step("Try a patch", command_prefix("fix", run)))
     if not releases:
         steps += _sweep_backwards(cell, run)
     steps.append(Step("See what makes it pass", f"{command_prefix('why', run)} {shlex.quote(cell.id)}"))
