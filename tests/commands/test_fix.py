@@ -111,6 +111,14 @@ def test_a_pass_without_cuda_is_no_repair(tmp_path):
     assert answer.patch is None and "After 1 edit it passed without using CUDA" in as_text(answer)
 
 
+def test_a_temporary_directory_in_the_log_makes_no_new_failure(tmp_path):
+    def behave(kind, makefile):
+        log = f"make: Entering directory '/tmp/{len(makefile)}'\nk.cu(3): error: identifier \"cuda\" is undefined"
+        return fail("unknown", log=log)
+
+    assert "It ends in the same way" in Project(tmp_path, behave).fix().still_failing[CONDA]
+
+
 def test_errors_expected_failures_and_unknown_edits_are_said(tmp_path):
     def behave(kind, makefile):
         others = {"package": {"outcome": "error", "reason": "no disk"}, "wheel": fail("toolkit-too-new")}

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from cudamatrix.commands.fix.tree import Tree, origin
+from cudamatrix.commands.why.fixes import failure_of
 from cudamatrix.edits import choice
 from cudamatrix.edits.choice import Edit, Failure
 from cudamatrix.model.errors import InfrastructureError
@@ -11,6 +12,7 @@ from cudamatrix.model.job import Job
 from cudamatrix.model.results import CUDA_NOT_USED, Result
 from cudamatrix.report.status import describe, grouped
 from cudamatrix.results.dropped import dropped
+from cudamatrix.runner.cells import Finished
 from cudamatrix.text import count
 from cudamatrix.trials.runner import Trials, builds_cuda
 
@@ -51,12 +53,6 @@ def is_broken(before: Result, after: Result) -> bool:
     return builds_cuda(before) and bool(has_lost_cuda or has_other_toolkit)
 
 
-def failure_of(result: Result) -> tuple[object, ...]:
-    """Two results that give the same have failed in one way. Only its words can tell one `unknown`."""
-    words = result.excerpt if result.cause == "unknown" else None
-    return result.outcome, result.stage, result.cause, result.missing, result.command, words
-
-
 @dataclass
 class Search:
     trials: Trials
@@ -85,7 +81,7 @@ class Search:
         red = [job for job, result in start.results.items() if is_red(result) and job not in self.reasons]
 
         def likeness(job: Job) -> tuple[object, ...]:
-            return job.cell.build, job.toolkit, failure_of(start.results[job])
+            return job.cell.build, job.toolkit, self._ending(job, start.results[job])
 
         edits = start.edits
         for job, *alike in grouped(red, likeness).values():
@@ -106,7 +102,7 @@ class Search:
         result = self._build(job, edits)
         if self._is_good(job, result):
             return edits
-        seen, tried = {failure_of(result)}, {self._edited(job, edits)}
+        seen, tried = {self._ending(job, result)}, {self._edited(job, edits)}
         pending = self._next_edits(job, edits, result)
         has_edits = is_red(result) and choice.has_edits(self._failure(job, result))
         reason = "Its build files have nothing that a known edit changes." if has_edits else _NO_EDIT
@@ -119,8 +115,8 @@ class Search:
             result = self._build(job, candidate)
             if self._is_good(job, result):
                 return candidate
-            if failure_of(result) not in seen:
-                seen.add(failure_of(result))
+            if self._ending(job, result) not in seen:
+                seen.add(self._ending(job, result))
                 pending[:0] = self._next_edits(job, candidate, result)
                 reason = self._dead_end(candidate[len(edits) :], result)
             elif len(seen) == 1:
@@ -139,6 +135,10 @@ class Search:
         commands = [*build.setup, *build.run] if result.stage == "setup" else build.run
         log = self.trials.log(result)
         return Failure(result.cause or CUDA_NOT_USED, log, self.tree.root_of(job), build.workdir, commands)
+
+    def _ending(self, job: Job, result: Result) -> tuple[object, ...]:
+        """An edit changes no command, so the same failure in another one is a step further."""
+        return result.outcome, result.command, *failure_of(self.trials, Finished(job, result))
 
     def _dead_end(self, edits: Sequence[Edit], result: Result) -> str:
         state = "passed without nvcc" if builds_cuda(result) else describe(result)
