@@ -153,3 +153,15 @@ def test_a_script_that_does_without_pytorch_still_can():
 )
 def test_no_edit(cause, script):
     assert not list(candidates({"setup.py": script}, Failure(cause, "", "", ".", PIP)))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "commands"),
+    [
+        ("Makefile", "all:\n\tnvcc k.cu -L/usr/local/cuda/lib64\n", MAKE),
+        ("CMakeLists.txt", "project(a CUDA)\ninclude_directories(/usr/local/cuda/include)\n", CMAKE),
+    ],
+)
+def test_the_usual_root_does_not_displace_the_nvcc_on_path(name, text, commands):
+    result = edited({name: text}, NOT_LOCATED, commands)[name]
+    assert "FIND_CUDA_ROOT" in result and "FIND_CUDA_FIRST" not in result

@@ -13,6 +13,7 @@ from cudamatrix.edits.files import (
     beside,
     changed,
     ending_in,
+    first_roots,
     is_finder,
     is_older_standard,
     line_before,
@@ -31,6 +32,7 @@ _TOKEN = re.compile(
     re.S,
 )
 _WIRED = re.compile(r"^\s*find_cuda\(OPTIONAL.*\n", re.M)
+_CHOOSES_TOOLKIT = re.compile(r"/nvcc|(?<![\w{])CUDA_?TOOLKIT_ROOT", re.I)
 # Those that some install keeps apart from cudart.
 _LIBRARIES = re.compile(r"CUDA(?:::|_)(cupti|cublas|cufft|curand|cusolver|cusparse)(?:\b|_LIBRAR)", re.I)
 _ARCHITECTURES_NAME = re.compile(r"ARCH|CAPABILIT|GENCODE|(^|_)(SMS?|CC)($|_)", re.I)
@@ -59,12 +61,12 @@ def finder(files: Files, entry: str) -> Files:
     commands = [command for name in scope for command in _commands(files[name])]
     code = " ".join(word for command in commands if command.name != "message" for word in command.words)
     libraries = sorted({name.lower() for name in _LIBRARIES.findall(code)})
+    first = first_roots(FIXED_ROOT.findall(code), goes_by_path=not _CHOOSES_TOOLKIT.search(code))
     path, added = with_finder(files, entry, "cmake")
 
     edited = {entry: files[entry]} | changed(files, scope, _in_commands(_with_found_root))
     for name, text in edited.items():
         if name == entry or _is_project(text):
-            first = list(dict.fromkeys(FIXED_ROOT.findall(code)))
             edited[name] = _wired(text, relative(path, name), first, libraries)
     return edited | added
 

@@ -70,6 +70,12 @@ def ending_in(files: Files, written: str) -> Iterator[str]:
     return (name for name in files if tail and f"/{name}".endswith(f"/{tail}"))
 
 
+def first_roots(roots: Iterable[str], *, goes_by_path: bool) -> list[str]:
+    """Those for a finder to try first. The usual one must not displace the nvcc that a user put on PATH."""
+    distinct = list(dict.fromkeys(roots))
+    return [] if goes_by_path and distinct == ["/usr/local/cuda"] else distinct
+
+
 def is_finder(text: str) -> bool:
     return "From cudamatrix, under the MIT licence." in text
 

@@ -11,6 +11,7 @@ from cudamatrix.edits.files import (
     beside,
     changed,
     ending_in,
+    first_roots,
     is_finder,
     reachable,
     relative,
@@ -36,14 +37,15 @@ def finder(files: Files, entry: str) -> Files:
     scope = _scope(files, entry)
     code = "\n".join(_without_comments(files[name]) for name in scope)
     variables = _root_variables(code)
-    first = [*(f"$({name})" for name in variables), *FIXED_ROOT.findall(code)]
+    roots = first_roots(FIXED_ROOT.findall(code), goes_by_path="nvcc" in code and "/nvcc" not in code)
+    first = [*(f"$({name})" for name in variables), *roots]
     # Without a default of its own, the variable was for the user to set.
     unset = [name for name in variables if not re.search(rf"\b{name}[ \t]*[?:]*=", code)]
     path, added = with_finder(files, entry, "make")
 
     edited = {entry: files[entry]} | changed(files, scope, _in_code(_with_found_root))
     for name, text in edited.items():
-        lines = [f"FIND_CUDA_FIRST := {' '.join(dict.fromkeys(first))}"] if first else []
+        lines = [f"FIND_CUDA_FIRST := {' '.join(first)}"] if first else []
         lines.append(_include(path, name))
         lines += [f"{variable} ?= $(FIND_CUDA_ROOT)" for variable in unset]
         edited[name] = _starting_with(text, lines)

@@ -12,6 +12,7 @@ from cudamatrix.edits.files import (
     Files,
     Replacement,
     changed,
+    first_roots,
     line_start,
     next_line,
     relative,
@@ -23,7 +24,6 @@ from cudamatrix.edits.files import (
 ENTRIES = ("setup.py",)
 TORCH = "cpp_extension"
 _ROOT = "cuda_toolkit_root"
-_USUAL_ROOT = "/usr/local/cuda"
 _WIRED = re.compile(r"from find_(?:torch_)?cuda\w* import (?=.*use_toolkit)")
 _ROOT_VARIABLE = re.compile(r"CUDA_?(?:TOOLKIT_?|INSTALL_?)?(?:HOME|PATH|ROOT|DIR|ROOT_DIR|PREFIX)")
 _ARCHITECTURE_FLAG = re.compile(r"(?:^|arch(?:itecture)?[= ]|code[= ]\W{0,3})(?:sm|compute)_(?:\d|$|[{%])")
@@ -96,8 +96,8 @@ def finder(files: Files, entry: str) -> Files:
         call = f'{_ROOT} = use_toolkit() or "{roots[0]}"' if roots else "use_toolkit()"
     else:
         variables = list(dict.fromkeys(filter(_ROOT_VARIABLE.fullmatch, literals)))
-        looks_on_path = "PATH" in literals or "which" in script.text  # so its fixed root is a last resort
-        lists = {"variables": variables, "roots": [] if looks_on_path and roots == [_USUAL_ROOT] else roots}
+        looks_on_path = "PATH" in literals or "which" in script.text
+        lists = {"variables": variables, "roots": first_roots(roots, goes_by_path=looks_on_path)}
         arguments = [f"{key}={_list(values)}" for key, values in lists.items() if values]
         call = f"{f'{_ROOT} = ' if roots else ''}use_toolkit({', '.join(arguments)})"
     lines = [
