@@ -165,3 +165,19 @@ def test_no_edit(cause, script):
 def test_the_usual_root_does_not_displace_the_nvcc_on_path(name, text, commands):
     result = edited({name: text}, NOT_LOCATED, commands)[name]
     assert "FIND_CUDA_ROOT" in result and "FIND_CUDA_FIRST" not in result
+
+
+def test_a_makefile_stays_as_it_was_without_a_toolkit_and_on_windows():
+    makefile = "ifdef CUDA_DIR\nI = -I$(CUDA_DIR)/include\nendif\nN = $(shell where nvcc 2> nul)\n"
+    text = edited({"Makefile": makefile}, NOT_LOCATED, MAKE)["Makefile"]
+    assert text.endswith(f"ifneq ($(FIND_CUDA_NVCC),)\nCUDA_DIR ?= $(FIND_CUDA_ROOT)\nendif\n\n{makefile}")
+
+
+def test_a_makefile_below_asks_the_nvcc_that_it_builds_with():
+    files = {
+        "Makefile": "all:\n\t$(MAKE) -C src\n",
+        "common.mk": "TOP ?= /usr/local/cuda\n",
+        "src/Makefile": "include ../common.mk\nall:\n\t$(TOP)/bin/nvcc -arch=sm_35 k.cu\n",
+    }
+    text = edited(files, ARCHITECTURE, MAKE)["src/Makefile"]
+    assert text.startswith("FIND_CUDA_FIRST := $(TOP) /usr/local/cuda\ninclude ")

@@ -23,6 +23,7 @@ ENTRIES = ("GNUmakefile", "makefile", "Makefile")
 _INCLUDE = re.compile(r"^ *[-s]?include +(.+)", re.M)
 _RECURSION = re.compile(r"\$[({]MAKE[)}]|\bmake +-C|(?:&&|;) *make\b")
 _WIRED = re.compile(r"^include .*find_cuda\w*\.mk$", re.M)
+_FIRST = re.compile(r"^FIND_CUDA_FIRST := .*", re.M)
 _REFERENCE = r"\$(?:\((?:[^()]|\([^()]*\))*\)|\{[^{}]*\})"  # $(NAME), ${NAME} or $(function $(NAME))
 _CUDA_ROOT = r"[^\s,=]*(?i:cuda(?!nn)|nvcc)[^\s,=]*?"
 _ROOT_VARIABLE = re.compile(r"\$[({](\w+)[)}]\"?/bin/nvcc|\$[({]((?i:cuda(?!nn))\w*)[)}]\"?/(?:include|lib)")
@@ -47,7 +48,9 @@ def finder(files: Files, entry: str) -> Files:
     for name, text in edited.items():
         lines = [f"FIND_CUDA_FIRST := {' '.join(first)}"] if first else []
         lines.append(_include(path, name))
-        lines += [f"{variable} ?= $(FIND_CUDA_ROOT)" for variable in unset]
+        if unset:  # with no toolkit it stays unset, which may be what turns CUDA off
+            defaults = [f"{variable} ?= $(FIND_CUDA_ROOT)" for variable in unset]
+            lines += ["ifneq ($(FIND_CUDA_NVCC),)", *defaults, "endif"]
         edited[name] = _starting_with(text, lines)
     return edited | added
 
@@ -58,7 +61,9 @@ def architectures(files: Files, entry: str) -> Files:
         return {}
     path, _ = with_finder(files, entry, "make")
     edited = changed(files, _scope(files, entry), _in_code(_with_supported_architectures))
-    return {name: _starting_with(text, [_include(path, name)]) for name, text in edited.items()}
+    # Only the first include searches, and users may run make in any directory.
+    first = _FIRST.findall(files[entry])
+    return {name: _starting_with(text, [*first, _include(path, name)]) for name, text in edited.items()}
 
 
 def directory_beside(files: Files, entry: str, old: str, new: str) -> Files:
@@ -121,7 +126,8 @@ def _with_found_root(line: str) -> str:
         return line
     line = FIXED_ROOT.sub("$(FIND_CUDA_ROOT)", line)
     line = re.sub(rf"\$\(shell {_WHICH_NVCC}\)|`{_WHICH_NVCC}`", "$(FIND_CUDA_NVCC)", line)
-    return re.sub(r"\$\(shell (?=(?:\S+ )*?(?:nvcc\b|\$\(NVCC\)))(?!PATH=)", _with_path, line)
+    # `where` is for the cmd.exe of Windows, which has no `export`.
+    return re.sub(r"\$\(shell (?=(?:\S+ )*?(?:nvcc\b|\$\(NVCC\)))(?!PATH=|where )", _with_path, line)
 
 
 def _with_path(call: re.Match[str]) -> str:
