@@ -80,5 +80,8 @@ _cuda_nearest = $(shell for known in $(_cuda_known); do [ $$known -ge $1 ] && br
 _cuda_dotted = $(if $(findstring .,$1),$(shell echo $2 | sed 's/.$$/.&/'),$2)
 _cuda_replaced = $(subst $(lastword $(subst _, ,$1)),$(call _cuda_dotted,$1,$(call _cuda_nearest,$(call _cuda_number,$1))),$1)
 _cuda_is_lacking = $(and $(_cuda_known),$(filter-out $(_cuda_known),$(call _cuda_number,$1)))
-cuda_architectures = $(foreach each,$1,$(if $(call _cuda_is_lacking,$(each)),$(call _cuda_replaced,$(each)),$(each)))
+_cuda_warn = $(warning This nvcc lacks sm_$1, so building for sm_$(call _cuda_nearest,$1))
+_cuda_warn_once = $(if $(filter $1,$(_cuda_warned)),,$(eval _cuda_warned += $1)$(call _cuda_warn,$1))
+_cuda_instead = $(call _cuda_warn_once,$(call _cuda_number,$1))$(call _cuda_replaced,$1)
+cuda_architectures = $(foreach each,$1,$(if $(call _cuda_is_lacking,$(each)),$(call _cuda_instead,$(each)),$(each)))
 endif

@@ -129,13 +129,14 @@ def make(directory, recipe, *arguments):
     return subprocess.check_output(["make", *arguments], **options).split()
 
 
-def test_make_is_led_to_the_wheels(tmp_path):
+def test_make_is_led_to_the_wheels(tmp_path, capfd):
     root = toolkit(tmp_path / "nvidia/cu13", WHEELS)
     recipe = (
         f"command -v nvcc; echo $$CPATH $(MAKEFILE_LIST) $(call cuda_architectures,{' '.join(ARCHITECTURES)})"
     )
     said = make(tmp_path, recipe, f"OWN={root}")
     assert said == [f"{root}/bin/nvcc", f"{root}/include", "Makefile", *ARCHITECTURES.values()]
+    assert capfd.readouterr().err.count("lacks sm_52, so building for sm_75") == 1
     assert (tmp_path / ".cuda-libraries/libcudart.so").resolve() == root / "lib/libcudart.so.13"
 
 
