@@ -1,6 +1,6 @@
 import pytest
 
-from commands.machine import PASS, Machine, fail
+from commands.machine import PASS, PASS_WITHOUT_CUDA, Machine, fail
 from cudamatrix.commands.answers import sweep_json, sweep_text
 from cudamatrix.commands.sweep import check_request, published_releases, search, sweep
 from cudamatrix.model.errors import InputError
@@ -138,6 +138,15 @@ def test_a_good_bound_that_fails_is_not_believed(monkeypatch):
     assert answer.found.last_good is None and "2.13.1 fails in this way already" in sweep_text(
         answer, "torch"
     )
+
+
+@pytest.mark.parametrize(
+    ("before", "after"), [(PASS_WITHOUT_CUDA, fail("unknown")), (PASS, PASS_WITHOUT_CUDA)]
+)
+def test_a_pass_without_cuda_is_good_unless_it_is_what_is_searched_for(before, after):
+    machine = Machine(lambda job, env: before if job.python == "3.9" else after)
+    found = search(machine, machine.job(), "python", None, "3.11").found
+    assert (found.last_good, found.first_bad) == ("3.9", "3.10")
 
 
 def test_a_search_starts_from_a_nightly(monkeypatch):

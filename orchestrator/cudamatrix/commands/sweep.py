@@ -126,6 +126,7 @@ class _Search:
         self._jobs = _jobs(trials, job, axis, None, nightlies=nightlies)
         self._results: dict[str, Result] = {}
         self._cause: str | None = None
+        self._bad_passes = False  # by leaving CUDA out
 
     def run(self, good: str | None, bad: str | None) -> Sweep:
         good = good and self._listed_as(good)
@@ -140,6 +141,7 @@ class _Search:
         found = Break(None)
         if not builds_cuda(failure):
             self._cause = failure.cause
+            self._bad_passes = failure.outcome == "pass"
             found = self._find(good, bad)
         in_order = {version: self._results[version] for version in sorted(self._results, key=_version)}
         return replace(_answer(self._job, self._axis, in_order), found=found)
@@ -191,7 +193,8 @@ class _Search:
 
     def _judge(self, version: str) -> Verdict:
         result = self._result(version)
-        if builds_cuda(result):
+        # A pass without CUDA is a release from before the failure, unless it is what the search is for.
+        if builds_cuda(result) or (result.outcome == "pass" and not self._bad_passes):
             return Verdict.GOOD
         is_alike = result.outcome != "skip" and result.cause == self._cause
         return Verdict.BAD if is_alike else Verdict.UNDECIDED
