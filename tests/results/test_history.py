@@ -95,6 +95,12 @@ def test_a_deliberate_change_is_accepted_once(night, tmp_path, state):
     assert night(STATES[state], OTHER).exit_code == 0
 
 
+@pytest.mark.parametrize(("state", "code"), [("expected", 0), ("fail", 1)])
+def test_a_new_failure_can_be_accepted_only_under_a_rule(night, state, code):
+    night(STATES["good"], OTHER)
+    assert night(STATES[state], OTHER, options=["--accept", "*"]).exit_code == code
+
+
 def test_every_report_tells_new_from_still_broken(night, tmp_path):
     night(STATES["good"], OTHER, cell("old/p/t/-/h", "fail"))
     night(STATES["no-nvcc"], OTHER, cell("old/p/t/-/h", "fail"))

@@ -69,6 +69,12 @@ class Change:
         """A failure ends with a fix or an [[expect]] rule. No rule covers the other regressions."""
         return self.regression and self.kind != "broken"
 
+    @property
+    def can_be_accepted(self) -> bool:
+        """So can a failure under a new rule, since a pull request has no second run in which it is old."""
+        has_rule = self.kind == "broken" and self.new is not None and self.new.as_expected
+        return self.needs_acceptance or has_rule
+
 
 @dataclass(frozen=True)
 class Diff:

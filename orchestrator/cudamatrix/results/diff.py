@@ -41,7 +41,7 @@ def _changes(
         releases = _releases_since_it_passed(past, cell)
         if change and releases:
             change = replace(change, releases=releases)
-        if change and change.needs_acceptance and cell.id in accepted:
+        if change and change.can_be_accepted and cell.id in accepted:
             change = replace(change, accepted=True)
         if change and change.needs_acceptance and past.had_already(change):
             still_broken.append(change)

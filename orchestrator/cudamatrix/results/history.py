@@ -70,7 +70,7 @@ def carry_forward(baseline: Results, results: Results, accept: Sequence[str] = (
     for cell in results.cells:
         past = pasts.pop(cell.id, Past())
         change = past.change_to(cell)
-        if change and change.needs_acceptance and any(fnmatchcase(cell.id, glob) for glob in accept):
+        if change and change.can_be_accepted and any(fnmatchcase(cell.id, glob) for glob in accept):
             accepted.append(cell.id)
         elif (change and change.regression) or cell.outcome in NO_ANSWER or not cell.as_expected:
             kept += past.results()
