@@ -98,7 +98,8 @@ runs:
         elif git cat-file -e "$BEFORE^{commit}" 2> /dev/null; then # a new branch has no commit before
           options+=(--base "$BEFORE")
         fi
-        if [ "$ACCEPTED" = true ]; then options+=(--accept '*'); fi
+        # A merge queue has no labels, and each of its pull requests has passed this job on its own.
+        if [[ $ACCEPTED == true || $GITHUB_EVENT_NAME == merge_group ]]; then options+=(--accept '*'); fi
         export CUDAMATRIX_CACHE="$RUNNER_TEMP/cudamatrix-cache"
         compiled="$RUNNER_TEMP/cudamatrix-compiled"
         # The compile cache only saves time, so the job goes on without it.

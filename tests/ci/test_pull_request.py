@@ -123,6 +123,15 @@ def test_the_compile_cache_is_saved_once_a_day_and_at_a_deadline(project):
 
 @pytest.mark.integration
 @pytest.mark.parametrize("system", ["action"])
+def test_a_merge_queue_needs_no_label(project):
+    first = commit(project.top, "First", {"matrix.toml": MATRIX, "build.sh": WORKS})
+    commit(project.top, "Drop nvcc", {"build.sh": "true"})
+    assert project.event("merge_group", before=first) == 0
+    assert len(store.read(project.report).history.accepted) == 2
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize("system", ["action"])
 def test_the_actions_inputs_stay_text(project, tmp_path):
     name = "it's $(touch made) here/matrix.toml"
     commit(project.top, "First", {name: MATRIX.replace("sh build.sh", WORKS)})
