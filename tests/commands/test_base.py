@@ -70,3 +70,17 @@ def test_every_source_in_the_repository_is_the_bases_and_no_other(tmp_path, monk
     base.build_base(base.with_base(planned(top), first), Options(), Progress())
     assert list(sources.values()) == ["old", tmp_path / "outside", first, "https://example.org/a", "a==1"]
     assert not git(top, "status", "--porcelain")
+
+
+def test_a_base_whose_submodule_is_gone_has_no_answer(tmp_path, monkeypatch):
+    top = tmp_path / "project"
+    commit(top, "First", {"matrix.toml": MATRIX})
+    commit(tmp_path / "library", "First", {"file": "text"})
+    git(top, "submodule", "add", tmp_path / "library", "library")
+    first = commit(top, "Add the library", {})
+    git(top, "rm", "library")
+    commit(top, "Remove it", {})
+    (tmp_path / "library").rename(tmp_path / "gone")
+
+    monkeypatch.setenv("CUDAMATRIX_CACHE", str(tmp_path / "cache"))
+    assert base.build_base(base.with_base(planned(top), first), Options(), Progress()).cells == []

@@ -23,7 +23,7 @@ from cudamatrix.plan.jobs import NO_PROFILE, job_from_id
 from cudamatrix.plan.load import load
 from cudamatrix.runner.cells import Options
 from cudamatrix.runner.context import cache_directory
-from cudamatrix.source.git import commit_of, git, top_of
+from cudamatrix.source.git import GitError, commit_of, git, top_of
 
 _WHOLE_HISTORY = "In CI, clone with `fetch-depth: 0` on GitHub, or `GIT_DEPTH: 0` on GitLab."
 
@@ -53,11 +53,11 @@ def build_base(planned: Planned, options: Options, progress: Progress) -> Result
     commit, top = str(planned.about.base), _top(planned.matrix)
     with DownloadCache(cache_directory(), progress).scratch() as scratch:
         history = History(Repository(str(top), top), scratch / "clone")
-        history.check_out(commit)
         progress.note(f"Building the base, {commit[:12]} {history.subject(commit)}")
         try:
+            history.check_out(commit)  # a submodule may no longer have its commit
             results = run(_at_base(planned, history), scratch / "out", options, None, (), progress)
-        except InputError as error:
+        except (InputError, GitError) as error:
             progress.note(f"The base cannot be built, so every failure is a new one: {error.message}")
             return Results(schema=1, cells=[])
     if results.run.interrupted:
