@@ -13,6 +13,7 @@ from cudamatrix.results import store
 from report.runs import command
 
 MATRIX = '[matrix]\ntoolkit = ["runfile-12.8", "runfile-13.0"]\n[build.mylib]\nrun = ["sh build.sh"]\n'
+SLOW = pytest.mark.slow  # each job takes seconds, and these differ little from another
 WORKS = "echo nvcc"
 FAILS_ON_12 = f"{WORKS}; [ $TOOLKIT != runfile-12.8 ]"
 FAILS_ON_13 = f"{WORKS}; [ $TOOLKIT != runfile-13.0 ]"
@@ -69,7 +70,7 @@ def project(system, tmp_path, monkeypatch):
 
 
 @pytest.mark.integration
-@pytest.mark.parametrize("system", ["action", "github", "gitlab"])
+@pytest.mark.parametrize("system", ["action", pytest.param("github", marks=SLOW), "gitlab"])
 def test_only_a_new_failure_fails_the_job(project):
     base = {"matrix.toml": MATRIX, "build.sh": FAILS_ON_13}
     assert project.propose(base, {"README": "Other"}) == 0
@@ -80,7 +81,7 @@ def test_only_a_new_failure_fails_the_job(project):
 
 
 @pytest.mark.integration
-@pytest.mark.parametrize("system", ["action", "gitlab"])
+@pytest.mark.parametrize("system", ["action", pytest.param("gitlab", marks=SLOW)])
 def test_a_build_that_drops_nvcc_needs_the_label(project):
     base = {"matrix.toml": MATRIX, "build.sh": WORKS}
     assert project.propose(base, {"build.sh": "true"}, labels=["other"]) == 1
@@ -93,10 +94,10 @@ def test_a_build_that_drops_nvcc_needs_the_label(project):
     ("base", "change", "code"),
     [
         pytest.param({"build.sh": FAILS_ON_13}, {"matrix.toml": MATRIX}, 0, id="the first matrix"),
-        pytest.param({"build.sh": WORKS}, {"matrix.toml": MATRIX, "build.sh": "false"}, 1, id="and a fault"),
+        pytest.param({"build.sh": WORKS}, {"matrix.toml": MATRIX, "build.sh": "false"}, 1, id="and a fault", marks=SLOW),
         pytest.param({"matrix.toml": MATRIX}, {"matrix.toml": MATRIX.replace("sh b", "sh x")}, 1, id="a broken command"),
-        pytest.param({"matrix.toml": MATRIX}, {"matrix.toml": MATRIX + '[build.new]\nrun = ["false"]'}, 1, id="a new build"),
-        pytest.param({"matrix.toml": MATRIX.replace("13.0", "12.4"), "build.sh": FAILS_ON_13}, {"matrix.toml": MATRIX}, 0, id="a new toolkit"),
+        pytest.param({"matrix.toml": MATRIX}, {"matrix.toml": MATRIX + '[build.new]\nrun = ["false"]'}, 1, id="a new build", marks=SLOW),
+        pytest.param({"matrix.toml": MATRIX.replace("13.0", "12.4"), "build.sh": FAILS_ON_13}, {"matrix.toml": MATRIX}, 0, id="a new toolkit", marks=SLOW),
         pytest.param({"matrix.toml": "[", "build.sh": FAILS_ON_13}, {"matrix.toml": MATRIX}, 1, id="no base to be had"),
     ],
 )  # fmt: skip

@@ -31,6 +31,7 @@ def sdist():
         yield sdist
 
 
+@pytest.mark.slow  # every session installs the checkout, and `nox -s dist` checks a release
 def test_each_form_of_the_source_has_its_version(sdist, tmp_path):
     def version(source):
         return sdist(source).name.removeprefix("cudamatrix-").removesuffix(".tar.gz")
