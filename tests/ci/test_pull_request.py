@@ -98,6 +98,7 @@ def test_a_build_that_drops_nvcc_needs_the_label(project):
         pytest.param({"matrix.toml": MATRIX}, {"matrix.toml": MATRIX.replace("sh b", "sh x")}, 1, id="a broken command"),
         pytest.param({"matrix.toml": MATRIX}, {"matrix.toml": MATRIX + '[build.new]\nrun = ["false"]'}, 1, id="a new build", marks=SLOW),
         pytest.param({"matrix.toml": MATRIX.replace("13.0", "12.4"), "build.sh": FAILS_ON_13}, {"matrix.toml": MATRIX}, 0, id="a new toolkit", marks=SLOW),
+        pytest.param({"matrix.toml": MATRIX, "build.sh": "false"}, {"README": "Other"}, 1, id="nothing passes", marks=SLOW),
         pytest.param({"matrix.toml": "[", "build.sh": FAILS_ON_13}, {"matrix.toml": MATRIX}, 1, id="no base to be had"),
     ],
 )  # fmt: skip

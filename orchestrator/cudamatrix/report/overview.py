@@ -102,7 +102,9 @@ class Overview:
 
     @property
     def _excused(self) -> set[str]:
-        return self.still_broken if self.run.base else set()
+        """Nothing, if no cell passes: the run then shows nothing about the change."""
+        has_passed = any(cell.outcome == "pass" for cell in self.cells)
+        return self.still_broken if self.run.base and has_passed else set()
 
     @property
     def status(self) -> Status:
