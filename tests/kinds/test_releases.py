@@ -233,3 +233,15 @@ def test_a_newer_runfile_is_found_in_nvidia_s_list_and_checked_against_it(resolv
     entry.content.unlink()
     with pytest.raises(InfrastructureError, match="does not have the MD5"):
         made.volumes[0].step.files()
+
+
+@pytest.mark.parametrize("kind", ["wheel", "runfile"])
+def test_cudnn_is_not_silently_left_out_of_a_new_major_version(resolve, server, downloads, kind):
+    release_14_1(server)
+    with pytest.raises(InfrastructureError, match=r"has no cudnn for CUDA 14\.1\.0"):
+        install(downloads, resolve(f"{kind}-latest").toolkit, ["cudnn"])
+
+
+def test_the_catalogue_has_cudnn_and_nccl_for_each_of_its_own_releases():
+    majors = {name.partition(".")[0] for name in tables.releases()}
+    assert all(majors <= row.pins.keys() for row in tables.components().values() if row.separate)

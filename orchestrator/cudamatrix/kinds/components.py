@@ -8,6 +8,7 @@ from functools import cache
 from cudamatrix.catalogue import tables
 from cudamatrix.catalogue.tables import Component, Platform
 from cudamatrix.model.cell import Release, Toolkit
+from cudamatrix.model.errors import InfrastructureError
 from cudamatrix.versions import numbers
 
 ALL = "all"
@@ -49,8 +50,15 @@ def wheels(row: Component, release: Release, platform: Platform) -> list[str]:
     """Each of the component's wheels as project==version. NVIDIA's own wheels pin nothing."""
     if row.name in platform.lacks:
         return []
+    if not row.pins:
+        return pins_of(row.wheels, release)
     major = release.name.partition(".")[0]
-    return [row.pins[major]] if major in row.pins else pins_of(row.wheels, release)
+    if major not in row.pins:
+        raise InfrastructureError(
+            f"the catalogue has no {row.name} for CUDA {release.name}",
+            "Take it out of `components`, and install it in the build's `setup`.",
+        )
+    return [row.pins[major]]
 
 
 def pins_of(extras: Iterable[str], release: Release) -> list[str]:

@@ -9,18 +9,12 @@ from cudamatrix.kinds import components
 from cudamatrix.kinds.assembly import pieces
 from cudamatrix.kinds.assembly.layout import Directories
 from cudamatrix.kinds.request import Request
-from cudamatrix.model.errors import InfrastructureError
 from cudamatrix.recipe import Layer, Step
 from cudamatrix.tarball import Entry
 
 
 def part(request: Request, row: Component) -> pieces.Part:
     wheels = components.wheels(row, request.contents, request.platform)
-    if not wheels:
-        raise InfrastructureError(
-            f"the catalogue has no {row.name} for CUDA {request.release}",
-            "Install it in the build's `setup`.",
-        )
     return pieces.Part(row.name, (), wheels, request.platform.wheel_tag)
 
 
