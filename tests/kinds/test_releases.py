@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -245,3 +246,23 @@ def test_cudnn_is_not_silently_left_out_of_a_new_major_version(resolve, server, 
 def test_the_catalogue_has_cudnn_and_nccl_for_each_of_its_own_releases():
     majors = {name.partition(".")[0] for name in tables.releases()}
     assert all(majors <= row.pins.keys() for row in tables.components().values() if row.separate)
+
+
+def test_a_sweep_has_the_series_that_only_the_source_knows(resolve, server):
+    release_14_1(server)
+    for version in ("13.9.0", "14.0.0", "14.0.2"):
+        server.publish("cuda-toolkit", f"cuda_toolkit-{version}-py3-none-any.whl")
+    swept = [job.toolkit for job in variants.releases(resolve("wheel-latest"))]
+    assert [(each.name, each.release, each.wanted) for each in swept[-3:]] == [
+        ("wheel-13.9.0", "13.9.0", "13.9.0"),
+        ("wheel-14.0.2", "14.0.2", "14.0.2"),
+        ("wheel-latest", "14.1.0", None),
+    ]
+
+
+def test_a_sweep_ends_with_an_update_that_is_newer_than_the_catalogue(resolve, channel):
+    update = f"{list(tables.series())[-1]}.99"
+    channel(("cuda-toolkit", update), ("cuda-crt-dev_linux-64", "13.2.51"))
+    job = resolve("package-latest")
+    vendor = replace(job, fidelity="vendor")  # which tries every series of the catalogue
+    assert variants.releases(vendor)[-1].toolkit.release == update

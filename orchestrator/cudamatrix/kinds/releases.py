@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 from cudamatrix.catalogue import tables
@@ -34,7 +34,9 @@ def look_up(downloads: DownloadCache, wanted: str, sources: Sequence["Source"]) 
                 f"The newest releases there are {listed(published[-_SHOWN:])}.",
             )
         name = matching[-1]
-        return asdict(tables.releases().get(name) or holders[name].read(name))
+        if name in tables.releases():
+            return asdict(tables.releases()[name])
+        return asdict(replace(holders[name].read(name), earlier=published[: published.index(name)]))
 
     return Release(**downloads.pinned(("CUDA release", wanted, [each.key for each in sources]), ask))
 

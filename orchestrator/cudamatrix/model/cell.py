@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -51,6 +51,8 @@ class Release:
     gcc: int | None = None  # the newest that its crt/host_config.h accepts
     runfile: str | None = None  # the x86-64 file's name
     sha256: Mapping[str, str] = field(default_factory=dict, hash=False)  # for "x86_64" and "sbsa"
+    # The releases before it in the source that it was read from, oldest first. They are no part of a key.
+    earlier: Sequence[str] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True)

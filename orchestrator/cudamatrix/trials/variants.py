@@ -47,8 +47,11 @@ def with_release(job: Job, version: str) -> Job:
     toolkit = replace(job.toolkit, wanted=None, read=None)
     is_plain = toolkit == Toolkit(toolkit.name, toolkit.kind, toolkit.release)
     name = f"{toolkit.kind}-{version}" if is_plain else f"{toolkit.name}+{version}"
-    release = kinds.get(toolkit.kind).versions[version]
-    return with_toolkit(job, replace(toolkit, name=name, release=release, sha256=None))
+    release = kinds.get(toolkit.kind).versions.get(version)
+    wanted = None if release else version  # one that the catalogue lacks is read when the job runs
+    return with_toolkit(
+        job, replace(toolkit, name=name, release=release or version, wanted=wanted, sha256=None)
+    )
 
 
 def without_compilers(job: Job, which: str) -> Job:
@@ -100,11 +103,14 @@ def releases(job: Job) -> list[Job]:
 
 def _leading_to(job: Job, last_tried: tuple[int, ...] | None) -> list[Job]:
     """For a toolkit such as KIND-latest, that is newer than any usually tried: the series between, and it."""
-    own = numbers(job.toolkit.series)
-    if not last_tried or own <= last_tried:
+    own, read = numbers(job.toolkit.series), job.toolkit.read
+    if not last_tried or (own <= last_tried and not read):
         return []
-    between = [series for series in kinds.get(job.toolkit.kind).series if last_tried < numbers(series) < own]
-    return [*(with_release(job, series) for series in between), job]
+    # Only the toolkit's source knows the series that came after the catalogue's last.
+    versions = {numbers(release)[:2]: release for release in (read.earlier if read else ())}
+    versions |= {numbers(series): series for series in kinds.get(job.toolkit.kind).series}
+    between = [version for series, version in versions.items() if last_tried < series < own]
+    return [*(with_release(job, version) for version in between), job]
 
 
 def by_series(job: Job) -> dict[str, Job]:
