@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from cudamatrix.engine.containers import Exit
+from cudamatrix.model.cell import Toolkit
 from cudamatrix.model.errors import InfrastructureError, SetupError
 from cudamatrix.observe.trace import Trace
 from cudamatrix.runner import outcome
@@ -108,3 +109,11 @@ def test_a_link_that_an_earlier_driver_stub_may_have_failed_is_an_error():
     outcome.require_telling(without_stub, recipe, log)
     with pytest.raises(InfrastructureError, match="cannot tell: the stub is older"):
         outcome.require_telling(without_stub.model_copy(update={"found": {"libcuda.so": None}}), recipe, log)
+
+
+def test_a_part_of_the_release_that_no_component_has_is_an_error_when_it_is_missed():
+    log, new = "sh: 1: tileiras: not found\n", Toolkit("package-13.5", "package", "13.5.1")
+    with pytest.raises(InfrastructureError, match=r"needs tileiras, which a real package-13\.5 has"):
+        result_of(RUN, 127, log, toolkit=new)
+    assert result_of(RUN, 127, log).outcome == "fail"  # CUDA 12.8 really lacks it
+    assert result_of(RUN, 1, f"Found tileiras\n{NO_HEADER}", toolkit=new).outcome == "fail"

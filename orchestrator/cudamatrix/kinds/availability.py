@@ -1,5 +1,6 @@
 """Which toolkits and components exist, and on which platforms."""
 
+import re
 from collections.abc import Iterable
 
 from cudamatrix import kinds
@@ -7,6 +8,8 @@ from cudamatrix.catalogue import tables
 from cudamatrix.catalogue.tables import Platform
 from cudamatrix.kinds import components
 from cudamatrix.model.cell import Fidelity, Toolkit
+
+_NOT_FOUND = re.compile(r"(?i)not found|no such file|(cannot|could not) find")
 
 
 def components_of(toolkit: Toolkit, wanted: Iterable[str]) -> tuple[str, ...]:
@@ -38,6 +41,18 @@ def cannot_be_assembled(toolkit: Toolkit, file_name: str) -> bool:
     absent = tables.rows("absent")
     listed = components.pattern(*absent["all"], *absent.get(kind.name, ()))
     return any(listed.match(name) for name in components.spellings(file_name))
+
+
+def missed_extra(toolkit: Toolkit, log: str) -> str | None:
+    """A part of the release that the catalogue has no component for, and that the log says is missing."""
+    known = set(tables.rows("absent")["ignored_extras"])
+    for row in tables.components().values():
+        known.update(row.wheels, row.fill.values())
+    complaints = "\n".join(filter(_NOT_FOUND.search, log.splitlines()))
+    for extra in sorted(tables.release_of(toolkit).wheels.keys() - known):
+        if re.search(rf"(?i)(?<![\w-])(lib|-l)?{re.escape(extra)}\b", complaints):
+            return extra
+    return None
 
 
 def obstacle(platform: Platform, toolkit: Toolkit, fidelity: Fidelity) -> str | None:

@@ -119,6 +119,8 @@ def of_container(
     missing = failure.get("missing")
     if missing and known.fidelity == "assembled" and availability.cannot_be_assembled(job.toolkit, missing):
         raise not_assembled(missing, job.toolkit.name)
+    if known.fidelity == "assembled" and (extra := availability.missed_extra(job.toolkit, log[-20_000:])):
+        raise not_assembled(extra, job.toolkit.name)
     return result.model_copy(update=failure)
 
 
