@@ -186,5 +186,5 @@ def test_pytorch_2_0_gets_triton_alone_and_an_older_setuptools(server, resolve):
     server.publish("triton", *installable("triton", "2.2.0", "filelock"))
     old, new = resolve("2.0"), resolve("2.2")
     assert (old.others, old.circular) == (("filelock",), ("triton==2.0.0",))
-    assert old.unlisted == ("cmake", "setuptools<70")
+    assert old.unlisted == ("cmake", "setuptools<70", "wheel<0.46")
     assert (new.others, new.circular, new.unlisted) == (("triton==2.2.0",), (), ())

@@ -20,7 +20,8 @@ from cudamatrix.versions import numbers
 
 _RUNTIME = re.compile(r"cuda-toolkit|nvidia-cuda-runtime(-cu\d+)?")
 # Until 2.2, torch.utils.cpp_extension imports pkg_resources.packaging, which setuptools 70 removed.
-_FIRST_WITHOUT_PKG_RESOURCES, _OLD_SETUPTOOLS = (2, 2), "setuptools<70"
+# So old a setuptools takes bdist_wheel from wheel, which dropped it in 0.46.0 and now has it as deprecated.
+_FIRST_WITHOUT_PKG_RESOURCES, _OLD_BUILD_TOOLS = (2, 2), ("setuptools<70", "wheel<0.46")
 
 
 @dataclass(frozen=True)
@@ -180,7 +181,7 @@ def _release(
         else:
             others.add(str(requirement))
     if wheel.version.release < _FIRST_WITHOUT_PKG_RESOURCES:
-        unlisted.add(_OLD_SETUPTOOLS)
+        unlisted.update(_OLD_BUILD_TOOLS)
     return TorchRelease(
         str(wheel.version),
         cuda_series(downloads, wheel, python, arch),
