@@ -36,7 +36,8 @@ def _between_toolkits(text: str, facts: Facts, toolkits_seen: Collection[str]) -
 
 def _with_host_compiler(text: str, facts: Facts) -> dict[str, bool]:
     limit = history.newest_gcc(facts.toolkit)
-    gcc_too_new = is_before(limit or history.newest_gcc_of_any_toolkit(), facts.gcc)
+    of_any = None if history.is_unknown_series(facts.toolkit) else history.newest_gcc_of_any_toolkit()
+    gcc_too_new = is_before(limit or of_any, facts.gcc)
     msvc_too_new = is_before(facts.toolkit, history.first_toolkit_for_msvc(read_fact("msvc", text)))
     return {
         "compiler-too-new": gcc_too_new or msvc_too_new,

@@ -62,6 +62,16 @@ def newest_gcc_of_any_toolkit() -> str:
     return str(max(row.gcc for row in tables.series().values()))
 
 
+def is_unknown_series(toolkit: str | None) -> bool:
+    """Whether it is newer than the tables, so that their limits say nothing of it."""
+    return is_before(list(tables.series())[-1], toolkit)
+
+
+def is_unknown_major(toolkit: str | None) -> bool:
+    """Such a release may have removed any name or architecture that the tables list as still there."""
+    return is_before(list(tables.series())[-1].partition(".")[0], toolkit)
+
+
 def first_toolkit_for_msvc(toolset: str | None) -> str | None:
     firsts = _table("hardware")["msvc"]
     reached = [firsts[version] for version in firsts if toolset and not is_before(toolset, version)]
@@ -69,8 +79,12 @@ def first_toolkit_for_msvc(toolset: str | None) -> str | None:
 
 
 def newest_major_for_driver(driver: str | None) -> str | None:
-    """The newest major version of CUDA whose binaries run on this driver."""
-    oldest_drivers = tables.rows("compatibility")["oldest_driver"]
+    """The newest major version of CUDA that runs on this driver. None if it is newer than the tables."""
+    table = tables.rows("compatibility")
+    newest = max([*table["own_driver"].values(), *table["seen_driver"].values()], key=numbers)
+    if is_before(newest.partition(".")[0], driver):
+        return None
+    oldest_drivers = table["oldest_driver"]
     majors = [major for major, oldest in oldest_drivers.items() if driver and not is_before(driver, oldest)]
     return max(majors, key=numbers, default=None)
 

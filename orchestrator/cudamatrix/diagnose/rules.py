@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from cudamatrix.diagnose import tables
 from cudamatrix.diagnose.facts import read_all
-from cudamatrix.diagnose.history import added_in, is_before, removed_in
+from cudamatrix.diagnose.history import added_in, is_before, is_unknown_major, removed_in
 from cudamatrix.diagnose.inventory import file_conditions
 from cudamatrix.diagnose.patterns import pattern, word
 from cudamatrix.diagnose.symptoms import Symptom
@@ -85,7 +85,7 @@ def _release_conditions(symptom: Symptom, toolkit: str | None, text: str) -> dic
         "added-later": is_before(toolkit, added),
         "added-earlier": any(is_before(added, release) for release in releases) and not is_removed,
         "added-at-some-time": bool(added),
-        "toolkit-has-it": is_recent_enough and not is_removed,
+        "toolkit-has-it": is_recent_enough and not is_removed and not is_unknown_major(toolkit),
         "removed-by-now": is_removed,
     }
 

@@ -46,7 +46,7 @@ def gpu_arch_unsupported(case: Case) -> Sentences:
         yield from _script_refuses_architecture(case)
     elif removed and is_dropped:
         yield from _architecture_dropped(case, removed)
-    elif added:
+    elif added and not history.is_unknown_major(toolkit):
         yield from _needs_toolkit(case, name or "", added, toolkit)
         if not toolkit or is_before(toolkit, added):
             yield from _older_architecture(case, added)
