@@ -3,6 +3,7 @@
 import argparse
 import json
 import re
+import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -107,6 +108,9 @@ def main(arguments: Sequence[str] | None = None, releases: Path = RELEASES) -> i
     parser.add_argument(
         "--pytorch-index", action="store_true", help="ask PyTorch's own index for each release's CUDA builds"
     )
+    parser.add_argument(
+        "--headers", action="store_true", help="read each release's names and architectures: over 1 GB"
+    )
     options = parser.parse_args(arguments)
     torches = releases.with_name(pytorch.TABLE.name)
     try:
@@ -122,6 +126,8 @@ def main(arguments: Sequence[str] | None = None, releases: Path = RELEASES) -> i
     print(f"{releases}: {len(new['cmake'])} releases of CMake, {len(new['cuda'])} of CUDA")
     torches.write_text(json.dumps(new_torches, indent=1) + "\n")
     print(f"{torches}: {len(new_torches)} releases of PyTorch")
+    if options.headers:  # in a new process, which sees the releases that were just written
+        return subprocess.call([sys.executable, Path(__file__).with_name("generate_history.py")])
     return 0
 
 

@@ -21,7 +21,7 @@ jobs:
         with:
           python-version: "3.12"
       - run: pip install --editable .
-      - run: python scripts/refresh_catalogue.py --pytorch-index --spack "$SPACK_RECIPE"
+      - run: python scripts/refresh_catalogue.py --pytorch-index --headers --spack "$SPACK_RECIPE"
         env:
           SPACK_RECIPE: https://raw.githubusercontent.com/spack/spack-packages/develop/repos/spack_repo/builtin/packages/cuda/package.py
       - name: Show what changed

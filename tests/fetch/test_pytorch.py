@@ -171,11 +171,14 @@ def test_a_faulty_index_is_an_error_that_names_it(server, resolve, monkeypatch, 
         resolve(written, "13.0")
 
 
-def test_another_index_gives_no_older_release_in_place_of_one_that_is_down(server, resolve, monkeypatch):
+@pytest.mark.parametrize("status", [503, 403])
+def test_another_index_gives_no_older_release_in_place_of_one_that_fails(
+    server, resolve, monkeypatch, status
+):
     monkeypatch.setenv("PIP_EXTRA_INDEX_URL", f"{server.url}/extra")
     publish(server, "2.8.0", index="extra")
-    server.faults["/simple/torch/"] = [503] * 9
-    with pytest.raises(InfrastructureError, match="simple/torch/: the server answered 503"):
+    server.faults["/simple/torch/"] = [status] * 9
+    with pytest.raises(InfrastructureError, match=f"simple/torch/: .* answered {status}"):
         resolve("latest")
 
 

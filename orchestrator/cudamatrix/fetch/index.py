@@ -94,7 +94,9 @@ def distributions(
     for place in places:
         try:
             matches = sorted(filter(wanted, _listed(name, place)), key=_preference)
-        except ForbiddenError as error:  # which is what PyTorch's index answers for a page that it lacks
+        except ForbiddenError as error:  # which PyTorch's and other indexes on S3 answer for a missing page
+            if complete and place in project_pages(name)[:1] and "/whl" not in place:
+                raise  # the main index
             failure = failure or (None if channel else error)
         except InfrastructureError as error:
             if complete:

@@ -43,7 +43,10 @@ def try_draft(tried: Tried, file: Path, progress: Progress) -> None:
         names.append(tried.draft.build_name + tried.draft.variant.suffix)
     with open_trials(load(file, render(tried.draft)), progress) as trials:
         for name in names:
-            result = _amend(trials, tried, name).result
+            if _amend(trials, tried, name).result.outcome == "pass":
+                break
+        for name in names:  # from the cache, unless the other build's amendments have changed it
+            result = _build(trials, tried.draft, name).result
             tried.cells.append((result, trials.log_path(result)))
             if result.outcome == "pass":
                 break
