@@ -32,7 +32,7 @@ _USE_UP_SHORT_IDS = "for each in $(seq 1000); do /bin/true; done"
 
 
 def contents(path: Path) -> dict[str, bytes]:
-    """By file and ELF section. RECORD and a build id are hashes of the rest, and .strtab has .symtab's names."""
+    """By file and ELF section. RECORD and a build id are hashes of the rest; .symtab covers .strtab."""
     parts = {}
     with zipfile.ZipFile(path) as wheel:
         for name in wheel.namelist():

@@ -38,18 +38,16 @@ class Tried:
 
 
 def try_draft(tried: Tried, file: Path, progress: Progress) -> None:
-    names = [tried.draft.build_name]
-    if tried.draft.variant:  # it may get past a failure that users have, to one that is the draft's
-        names.append(tried.draft.build_name + tried.draft.variant.suffix)
+    name = tried.draft.build_name
     with open_trials(load(file, render(tried.draft)), progress) as trials:
-        for name in names:
-            if _amend(trials, tried, name).result.outcome == "pass":
-                break
-        for name in names:  # from the cache, unless the other build's amendments have changed it
-            result = _build(trials, tried.draft, name).result
-            tried.cells.append((result, trials.log_path(result)))
-            if result.outcome == "pass":
-                break
+        built = [_amend(trials, tried, name)]
+        if built[0].result.outcome == "fail" and tried.draft.variant:
+            # The second build may get past a failure that users have, to one that is the draft's.
+            before = tried.draft
+            built.append(_amend(trials, tried, name + tried.draft.variant.suffix))
+            if tried.draft is not before:
+                built[0] = _build(trials, tried.draft, name)
+        tried.cells = [(each.result, trials.log_path(each.result)) for each in built]
 
 
 def _amend(trials: Trials, tried: Tried, build: str) -> Finished:
