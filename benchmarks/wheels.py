@@ -2,59 +2,24 @@
 
 A matrix of wheels. MATRIX has one build, of an sdist, whose artifact is a wheel. `pythons` builds for one
 Python after another. `matrix` builds every cell, through cudamatrix and by hand, fails unless the two ways
-give equal wheels, and needs `sccache` on PATH. By default it does both.
+give equal wheels, and needs `sccache` and `cuobjdump` on PATH (PyPI has both).
+By default it does both.
 """
 
-import io
 import json
-import re
 import sys
 import tempfile
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from by_hand import docker_runs
-from elftools.elf.elffile import ELFFile
-from elftools.elf.sections import Section, SymbolTableSection
 from projects import unpack
 from timing import Sample, compile_bytecode, measure
+from wheel_contents import USE_UP_SHORT_IDS, contents
 
 from compile_cache import RUN, Table, collect, print_rows, with_launcher, xargs
 from cudamatrix.plan.cells import plan
 from cudamatrix.plan.load import load
-
-# nvcc puts its process id into the names of temporary files. If a file defines only templates, it makes up an
-# id for its symbols too, from the source's date, the working directory and the process id.
-_PROCESS_ID = re.compile(rb"tmpxft_[0-9a-f]{8}|(?<=_cu_)[0-9a-f]{8}_[0-9]{4}")
-# An id of another length would move all that comes after it. From here on they have four digits.
-_USE_UP_SHORT_IDS = "for each in $(seq 1000); do /bin/true; done"
-
-
-def contents(path: Path) -> dict[str, bytes]:
-    """By file and ELF section. RECORD and a build id are hashes of the rest; .symtab covers .strtab."""
-    parts = {}
-    with zipfile.ZipFile(path) as wheel:
-        for name in wheel.namelist():
-            data = wheel.read(name)
-            if data.startswith(b"\x7fELF"):
-                for section in ELFFile(io.BytesIO(data)).iter_sections():
-                    parts[f"{name} {section.name}"] = _section_data(section)
-            else:
-                parts[name] = data
-    left_out = ("/RECORD", ".build-id", " .strtab")
-    return {name: data for name, data in parts.items() if not name.endswith(left_out)}
-
-
-def _section_data(section: Section) -> bytes:
-    if section.name != ".symtab" or not isinstance(section, SymbolTableSection):
-        return _PROCESS_ID.sub(b"", section.data())
-    # The linker lists local symbols by the hashes of their names, so a process id changes their order.
-    rows = []
-    for symbol in section.iter_symbols():
-        fields = [symbol.name, *(symbol[key] for key in ("st_value", "st_size", "st_info", "st_shndx"))]
-        rows.append(_PROCESS_ID.sub(b"", repr(fields).encode()))
-    return b"\n".join(sorted(rows))
 
 
 def compare_wheels(results: Path, by_hand: Path) -> None:
@@ -79,14 +44,14 @@ def pythons(matrix: Path, scratch: Path) -> Iterator[tuple[str, Sample]]:
 
 def whole_matrix(matrix: Path, scratch: Path) -> Iterator[tuple[str, Sample]]:
     (build,) = load(matrix).tables.build.values()
-    project = unpack(matrix, scratch / "matrix", run=[_USE_UP_SHORT_IDS, *build.run])
+    project = unpack(matrix, scratch / "matrix", run=[USE_UP_SHORT_IDS, *build.run])
     wheels = scratch / "wheels"
     keep = f"install -D --target-directory=/wheels/{{cell}} {build.artifacts[0]}"
     by_hand = docker_runs(project, [f"--volume={wheels}:/wheels"], last=keep)
     yield "`xargs -P2 docker run`", xargs(scratch, by_hand)
     yield "cudamatrix, from an empty compile cache", measure(project, *RUN)
-    yield "`xargs` with sccache, from empty", xargs(scratch, with_launcher(project, scratch, "sccache"))
     compare_wheels(project / ".cudamatrix", wheels)
+    yield "`xargs` with sccache, from empty", xargs(scratch, with_launcher(project, scratch, "sccache"))
 
 
 def main(matrix: Path, parts: list[str]) -> None:
