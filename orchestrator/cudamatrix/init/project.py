@@ -22,6 +22,7 @@ _LINKS_DRIVER = re.compile(
     r"|link_libraries\(.* cuda[ )]|link-lib=(dylib=)?cuda\b",
     re.M,
 )
+_COMMON_DIRECTORIES = ("src", "source", "code", "lib", "cuda", "gpu")  # which name no project
 _DEEPEST_SUBPROJECT = 3
 _MOST_SUBPROJECTS = 30
 # On one job, FlashAttention 3 takes three minutes a file, and users report up to ten for FlashAttention 2.
@@ -35,6 +36,8 @@ def draft_matrix(directory: Path) -> Draft:
     documented = _documented_subproject(top)
     if documented or draft is None or not _builds_cuda(draft):
         tree, draft = _choose_subproject(top, draft, documented)
+        if draft.name.lower() in _COMMON_DIRECTORIES:
+            draft.name = top.root.name
     _choose_source(top, tree, draft)
     _report_empty_submodules(directory / draft.source, draft)
 

@@ -62,6 +62,7 @@ def packages_for(trials: Trials, failed: Job, lack: Lack) -> list[str]:
     name = "mpi" if _OF_MPI.fullmatch(lack.name) else lack.name.lower()
     if name in providers("dependencies"):
         return list(providers("dependencies")[name])
+    trials.note(f"Asking apt-file which package has {lack.name}.")
     (search,) = trials.run_all([_search(failed, lack)])
     return best_package(lack, trials.log(search.result))
 

@@ -89,6 +89,12 @@ def _choose_architectures(draft: Draft, defaults: dict[str, str], variables: dic
             variables[name] = one
             draft.explain("run", f"{name} has no default, and stands for the user's GPU.")
         draft.is_told_architecture |= name in variables
+    # Whatever its name, a variable after sm_ is an architecture. The README's value is an example.
+    for name in re.findall(r"(?:sm|compute)_\$[({](\w+)[)}]", draft.code):
+        if name in variables and variables[name].isdigit() and not switches.names_architectures(name):
+            variables[name] = switches.ARCHITECTURE
+            draft.explain("run", f"{name} stands for the user's GPU.")
+            draft.is_told_architecture = True
 
 
 def _on_values(text: str, defaults: dict[str, str]) -> dict[str, str]:
