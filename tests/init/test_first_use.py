@@ -79,3 +79,14 @@ def test_it_follows_the_install_and_gets_what_it_imports(tmp_path):
 def test_a_call_that_only_a_gpu_reaches_is_named(tmp_path):
     draft = initialised(tmp_path, {"k.py": f"{IMPORT}def forward(x):\n load(x.name, ['k.cu'])"})
     assert "at k.py:4" in draft.decisions[0]
+
+
+def test_a_port_to_another_framework_comes_after_it(tmp_path):
+    port = "project(k CUDA)\nadd_library(k k.cu)\ntarget_link_libraries(k tensorflow_framework)\n"
+    files = {
+        "tf/CMakeLists.txt": port,
+        "tf/k.cu": "",
+        "ops/k.cu": "",
+        "ops/k.py": f"{IMPORT}load('k', {SOURCES})",
+    }
+    assert initialised(tmp_path, files).torch is not None

@@ -106,8 +106,8 @@ def test_make_is_taken_over_a_cmake_that_users_are_not_told_of(tmp_path, readme,
 
 
 def test_a_readmes_example_of_an_architecture_gives_way_whatever_its_name(tmp_path):
-    makefile = "lib:\n\tnvcc -gencode=arch=compute_$(cc),code=sm_$(cc) k.cu\n"
-    assert cmake(tmp_path, KERNELS, Makefile=makefile, README="make cc=20").run == ["make cc=86"]
+    makefile = "lib:\n\tnvcc -gencode=arch=compute_$(cap),code=sm_$(cap) k.cu\n"
+    assert cmake(tmp_path, KERNELS, Makefile=makefile, README="make cap=20").run == ["make cap=86"]
 
 
 def test_a_readme_can_rule_out_a_major_version(tmp_path):

@@ -122,7 +122,9 @@ def _choose_subproject(
         others = [(tree, draft) for tree, draft in subprojects if tree.root != documented[0].root]
         subprojects = [documented, *others]
     with_cuda = [(tree, draft) for tree, draft in subprojects if _builds_cuda(draft)]
-    if not with_cuda and (on_first_use := draft_first_use(top)):
+    with_cuda.sort(key=lambda each: _needs_framework(each[1]))
+    has_no_better = not with_cuda or _needs_framework(with_cuda[0][1])
+    if has_no_better and (on_first_use := draft_first_use(top)):
         return top, on_first_use
     if own and not with_cuda:
         return top, own
@@ -146,6 +148,11 @@ def _choose_subproject(
             f"This builds {paths[0]}, since the top directory shows no use of CUDA. Check `workdir`."
         )
     return tree, draft
+
+
+def _needs_framework(draft: Draft) -> bool:
+    """A project often has a port to each framework, and cells have only PyTorch."""
+    return bool(re.search(r"(?i)tensorflow|mxnet|paddle|caffe\b|matlab", draft.code))
 
 
 def _subprojects(top: Tree, *, inside_project: bool) -> list[tuple[Tree, Draft]]:
