@@ -125,6 +125,12 @@ def test_a_module_is_added_only_where_users_would_have_it(proposed, module, stag
     assert [draft.requires[-1] for draft in drafts] == added
 
 
+def test_an_architecture_that_the_draft_passes_is_spelt_the_other_way(proposed):
+    files = {**PYTHON, "setup.py": f"import os\n{SETUP}os.environ.get('GPU_ARCH', '')\n"}
+    (draft,) = proposed(files, cause="gpu-arch-unsupported", excerpt="Unknown CUDA arch (86)")
+    assert draft.env["GPU_ARCH"] == "8.6"
+
+
 def test_an_isolated_build_gets_no_requirement(proposed):
     assert proposed(PYTHON, "/tmp/pip-build-env-x/overlay\nNo module named 'numpy'") == []
 

@@ -110,6 +110,13 @@ def test_a_readmes_example_of_an_architecture_gives_way_whatever_its_name(tmp_pa
     assert cmake(tmp_path, KERNELS, Makefile=makefile, README="make cap=20").run == ["make cap=86"]
 
 
+def test_an_architecture_that_goes_straight_to_nvcc_has_no_dot(tmp_path):
+    script = (
+        "import os\narch = os.environ.get('GPU_ARCH', '')\nflags = [f'arch=compute_{arch},code=sm_{arch}']"
+    )
+    assert extension(tmp_path, script).env["GPU_ARCH"] == "86"
+
+
 def test_a_readme_can_rule_out_a_major_version(tmp_path):
     draft = cmake(tmp_path, KERNELS, README="Needs CUDA 12.1 or later, and CUDA >= 13 for FP4.")
     assert draft.major_toolkits == ["package-12.8", "package-13.0"]

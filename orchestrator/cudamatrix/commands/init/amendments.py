@@ -50,7 +50,17 @@ class Amendment:
 
 def amendments(failure: Failure) -> Iterator[Amendment]:
     """Lazily, since looking for a Debian package takes a container."""
-    for propose in (_gpu, _network, _component, _requirement, _check, _switch, _debian_package, _uses):
+    for propose in (
+        _gpu,
+        _spelling,
+        _network,
+        _component,
+        _requirement,
+        _check,
+        _switch,
+        _debian_package,
+        _uses,
+    ):
         yield from propose(failure)
 
 
@@ -60,6 +70,17 @@ def _gpu(failure: Failure) -> Iterator[Amendment]:
         draft = deepcopy(failure.draft)
         draft.simulate_gpu("The build needs the GPU or the driver, which users have.")
         yield Amendment("added a simulated GPU, as `device`", draft)
+
+
+def _spelling(failure: Failure) -> Iterator[Amendment]:
+    """Of the architecture that the draft passes for the user's GPU: some projects want 86, and others 8.6."""
+    spellings = {switches.ARCHITECTURE, switches.DOTTED_ARCHITECTURE}
+    for name, value in failure.draft.env.items():
+        is_quoted = re.search(rf"(?i)arch.*(?<![\d.]){re.escape(value)}\b", failure.result.excerpt or "")
+        if value in spellings and is_quoted and name != "TORCH_CUDA_ARCH_LIST":
+            draft = deepcopy(failure.draft)
+            (draft.env[name],) = spellings - {value}
+            yield Amendment(f"spelt {name} as {draft.env[name]}", draft)
 
 
 def _network(failure: Failure) -> Iterator[Amendment]:

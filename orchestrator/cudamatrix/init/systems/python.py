@@ -178,6 +178,8 @@ def _choose_architectures(tree: Tree, draft: Draft, metadata: Metadata) -> None:
     variables = metadata.script.variables()
     asks_capability = _ASKS_CAPABILITY.search(draft.code)
     has_own_list = switches.differs_from_one(draft.code) and not asks_capability
+    # nvcc takes 86 for 8.6, and a script that converts it has a dot to remove.
+    is_for_nvcc = re.search(r"(?m)(sm|compute)_([{%]|$)", draft.code) and "." not in draft.code.splitlines()
     for name in filter(switches.names_architectures, variables):
         default = variables[name]
         if name == "TORCH_CUDA_ARCH_LIST":
@@ -185,7 +187,7 @@ def _choose_architectures(tree: Tree, draft: Draft, metadata: Metadata) -> None:
             draft.has_own_torch_architectures = bool(switches.architectures_in(default)) or has_flags
             continue
         example = default or _example(tree, name)
-        if not example and draft.torch is not None and not name.endswith("ARCHITECTURES"):
+        if not example and draft.torch is not None and not name.endswith("ARCHITECTURES") and not is_for_nvcc:
             example = switches.DOTTED_ARCHITECTURE  # PyTorch's spelling, unless the name is CMake's
         value = switches.one_architecture(name, example)
         if value is None or name in draft.env:
