@@ -131,6 +131,15 @@ def test_errors_expected_failures_and_unknown_edits_are_said(tmp_path):
     assert "no disk" in answer.not_tried[GREEN]
 
 
+def test_an_error_with_another_cells_edits_is_said(tmp_path):
+    def behave(kind, makefile):
+        if "find_cuda.mk" not in makefile:
+            return fail("toolkit-not-located")
+        return {"outcome": "error", "reason": "no stub"} if kind == "wheel" else PASS
+
+    assert "no stub" in Project(tmp_path, behave).fix().still_failing[WHEEL]
+
+
 def test_an_error_is_no_proof_that_a_green_cell_stays_green(tmp_path):
     def behave(kind, makefile):
         is_verifying = kind == "package" and makefile != MAKEFILE

@@ -116,7 +116,7 @@ def test_uses_gives_way_where_the_build_names_no_kernel(proposed):
         ("scipy", "build", {}, ["scipy"]),
         ("anybodys", "build", {}, []),
         ("some_tool", "build", {"requirements-dev.txt": "Some-Tool>=1\n"}, ["some-tool"]),
-        ("scipy", "check", {}, []),
+        ("scipy", "check", {"vendor/requirements.txt": "scipy\n", "README.md": "It takes scipy arrays."}, []),
         ("cv2", "check", {"INSTALL.md": "You need cv2."}, ["opencv-python-headless"]),
     ],
 )
@@ -129,6 +129,12 @@ def test_an_architecture_that_the_draft_passes_is_spelt_the_other_way(proposed):
     files = {**PYTHON, "setup.py": f"import os\n{SETUP}os.environ.get('GPU_ARCH', '')\n"}
     (draft,) = proposed(files, cause="gpu-arch-unsupported", excerpt="Unknown CUDA arch (86)")
     assert draft.env["GPU_ARCH"] == "8.6"
+
+
+def test_a_check_that_runs_on_the_gpu_is_left_out(proposed):
+    files = {**PYTHON, "setup.py": f"{SETUP}ASK = 'nvidia-smi'\n"}
+    (draft,) = proposed(files, stage="check", excerpt="GPUassert: operation not supported k.cu 7")
+    assert not draft.check_enabled
 
 
 def test_an_isolated_build_gets_no_requirement(proposed):

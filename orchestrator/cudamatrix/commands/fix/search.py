@@ -104,8 +104,12 @@ class Search:
             return edits
         seen, tried = {self._ending(job, result)}, {self._edited(job, edits)}
         pending = self._next_edits(job, edits, result)
-        has_edits = is_red(result) and choice.has_edits(self._failure(job, result))
-        reason = "Its build files have nothing that a known edit changes." if has_edits else _NO_EDIT
+        if not is_red(result):  # such as an error, with the edits that were found for other cells
+            reason = self._dead_end(edits, result)
+        elif choice.has_edits(self._failure(job, result)):
+            reason = "Its build files have nothing that a known edit changes."
+        else:
+            reason = _NO_EDIT
         while pending and len(tried) <= _BUILDS_FOR_A_CELL:
             candidate = pending.pop(0)
             if self._edited(job, candidate) in tried:

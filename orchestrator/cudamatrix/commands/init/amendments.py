@@ -27,6 +27,8 @@ from cudamatrix.text import listed
 _NO_MODULE = re.compile(r"No module named '([\w.]+)'")
 _NOT_A_MODULE = re.compile(r"does not define module export function \(PyInit_(\w+)\)")
 _IN_THE_WHEEL = re.compile(r"adding '(\w+)(?:/__init__\.py|(?:\.[\w-]+)?\.so|\.py)'")
+# What cudart says of the simulated driver.
+_REFUSED = re.compile(r"operation not supported|cudaErrorNotSupported|CUDA_ERROR_NOT_SUPPORTED")
 _LISTS_REQUIREMENTS = ("*requirements*.txt", "environment*.y*ml")
 _WANTS_A_GPU = ("no-gpu-at-build", "driver-not-installed", "driver-stub-not-searched")
 _SETTING = re.compile(r"(?:-D|\b)([A-Za-z_]\w*)(?::[A-Z]+)?=[\"']?(\w+)")
@@ -110,7 +112,7 @@ def _requirement(failure: Failure) -> Iterator[Amendment]:
         known = (providers("modules") | providers("run-time-modules")).get(module)
         name = canonicalize_name(Requirement(known).name if known else module)
         is_documented = name in _documented_requirements(failure.tree)
-        is_documented |= bool(known and re.search(rf"(?i)\b({name}|{module})\b", guides_text(failure.tree)))
+        is_documented |= bool(known) and _is_asked_for(failure.tree, name, module)
         # An installed package that imports what it never asked for fails for its users too.
         if name != "torch" and (is_documented or (known and not is_check)):
             draft = deepcopy(failure.draft)
@@ -118,9 +120,15 @@ def _requirement(failure: Failure) -> Iterator[Amendment]:
             yield Amendment(f"added {known or name} to `requires`", draft)
 
 
+def _is_asked_for(tree: Tree, *names: str) -> bool:
+    """Whether a guide names it within a few lines of a word such as "requires", and not just in passing."""
+    asking = r"requir|depend|install|\bneed"
+    return bool(re.search(rf"(?i)({asking})(.*\n){{0,8}}.*\b({'|'.join(names)})\b", guides_text(tree)))
+
+
 def _documented_requirements(tree: Tree) -> set[str]:
     words = [word for each in instructions(tree, "pip") for word in each.arguments[1:]]
-    for path in tree.named(*_LISTS_REQUIREMENTS):
+    for path in filter(tree.is_main, tree.named(*_LISTS_REQUIREMENTS)):
         words += [line.lstrip(" -") for line in read_code(path).splitlines()]
     return {canonicalize_name(name[0]) for word in words if (name := re.match(r"[A-Za-z][\w.-]*", word))}
 
@@ -129,7 +137,7 @@ def _check(failure: Failure) -> Iterator[Amendment]:
     check = failure.draft.check
     if failure.result.stage != "check" or not check:
         return
-    draft = deepcopy(failure.draft)
+    draft, ending = deepcopy(failure.draft), failure.result.excerpt or ""
     guessed = re.search(r"(?<=[ ,])([\w.]+)'$", check)
     missing = _NO_MODULE.findall(failure.log)[-1:]
     is_wrong = guessed and (
@@ -141,7 +149,7 @@ def _check(failure: Failure) -> Iterator[Amendment]:
         for module in installed[:1]:
             draft.check = f"{check[: guessed.start()]}{module}'"
             yield Amendment(f"made `check` import {module}, which the build installs", draft)
-    elif failure.draft.device and failure.result.cause == "no-gpu-at-build":
+    elif failure.draft.device and (failure.result.cause == "no-gpu-at-build" or _REFUSED.search(ending)):
         draft.check_enabled = False
         draft.explain("check", "It needs a real GPU, so it is left out.")
         yield Amendment("left `check` out, since it needs a real GPU", draft)
