@@ -117,6 +117,10 @@ def test_an_architecture_that_goes_straight_to_nvcc_has_no_dot(tmp_path):
     assert extension(tmp_path, script).env["GPU_ARCH"] == "86"
 
 
+def test_an_optional_torch_whose_headers_nothing_includes_is_not_pytorch(tmp_path):
+    assert cmake(tmp_path, KERNELS + "\nfind_package(Torch)\n").torch is None
+
+
 def test_a_readme_can_rule_out_a_major_version(tmp_path):
     draft = cmake(tmp_path, KERNELS, README="Needs CUDA 12.1 or later, and CUDA >= 13 for FP4.")
     assert draft.major_toolkits == ["package-12.8", "package-13.0"]

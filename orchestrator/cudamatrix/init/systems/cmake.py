@@ -11,7 +11,7 @@ from cudamatrix.catalogue import tables
 from cudamatrix.init import cmake_options
 from cudamatrix.init.cmake_language import Command, Reader
 from cudamatrix.init.draft import Draft
-from cudamatrix.init.libraries import add_dependency
+from cudamatrix.init.libraries import add_dependency, included_headers
 from cudamatrix.init.systems import BuildSystem
 from cudamatrix.init.tree import Tree
 from cudamatrix.model.errors import InputError
@@ -116,7 +116,10 @@ def _find_package(command: Command, draft: Draft, tree: Tree) -> None:
     if package in ("CUDA", "CUDAToolkit") and rest and re.fullmatch(_VERSION, rest[0]):
         draft.cuda_limits.append(f">={rest[0]}")
     elif package == "Torch" and draft.torch is None:
-        draft.torch = SpecifierSet()
+        # Lua's Torch has the same name.
+        headers = included_headers(tree, draft)
+        if "REQUIRED" in rest or any(header.startswith(("torch/", "ATen/")) for header in headers):
+            draft.torch = SpecifierSet()
     elif package == "Boost":
         for library in filter(_BOOST_LIBRARIES.fullmatch, rest):
             draft.packages.append(f"libboost-{library.replace('_', '-')}-dev")
