@@ -19,7 +19,7 @@ USE_UP_SHORT_IDS = "for each in $(seq 1000); do /bin/true; done"
 
 def contents(path: Path) -> dict[str, bytes]:
     """By file and ELF section. RECORD and a build id are hashes of the rest; .symtab covers .strtab."""
-    parts = {}
+    parts: dict[str, bytes] = {}
     with zipfile.ZipFile(path) as wheel:
         for name in wheel.namelist():
             data = wheel.read(name)
@@ -32,7 +32,7 @@ def contents(path: Path) -> dict[str, bytes]:
 
 
 def _elf_parts(data: bytes) -> dict[str, bytes]:
-    parts = {}
+    parts: dict[str, bytes] = {}
     for section in ELFFile(io.BytesIO(data)).iter_sections():
         if section.name == ".nv_fatbin":  # which may be compressed
             parts |= _device_code(data)

@@ -16,7 +16,7 @@ from runner.jobs import RECIPE, job_of, resolved
 PACKAGE = Path(code.__file__).parent
 STAGES = "axes binaries catalogue diagnose engine execute fetch kinds model observe provision runner source"
 # These never run on the way to a cell's result.
-ELSEWHERE = {"engine/terminal.py", "model/diff.py", "catalogue/compatibility.py"}
+ELSEWHERE = {"engine/terminal.py", "model/diff.py", "catalogue/compatibility.py", "fetch/pytorch_table.py"}
 
 
 @pytest.fixture
