@@ -197,6 +197,7 @@ def test_the_build_runs_where_the_readme_has_it(tmp_path, readme, workdir, comma
     [
         ("all clean_cuda install-cuda", "", "make"),
         ("all old_cuda k_cuda", "make k_cuda", "make k_cuda"),
+        ("all: link\nlink: gpu\ngpu", "", "make"),
         ("all lib install", "make FAST=1 lib install", "make lib FAST=1"),
     ],
 )

@@ -32,7 +32,7 @@ def draft_make(tree: Tree) -> Draft:
     makefile = next(tree.root / name for name in MAKEFILES if tree.has(name))
     text = read_code(makefile)
     defaults = dict(reversed(_ASSIGNMENT.findall(text)))
-    arguments, variables = _documented(tree, draft, " ".join(_TARGETS.findall(text)).split())
+    arguments, variables = _documented(tree, draft, text)
     on_values = _on_values(text, defaults)
     for name in switches.cuda_switches(on_values)[:1]:
         if defaults.get(name, "").lower() in switches.OFF:
@@ -46,8 +46,9 @@ def draft_make(tree: Tree) -> Draft:
     return draft
 
 
-def _documented(tree: Tree, draft: Draft, targets: list[str]) -> tuple[list[str], dict[str, str]]:
+def _documented(tree: Tree, draft: Draft, makefile: str) -> tuple[list[str], dict[str, str]]:
     """The targets and variables that users are told to pass."""
+    targets = " ".join(_TARGETS.findall(makefile)).split()
     goals, settings = [], []
     for each in instructions(tree, "make"):
         arguments = [word for before, word in pairwise(["", *each.arguments]) if before != "-C"]
@@ -58,10 +59,24 @@ def _documented(tree: Tree, draft: Draft, targets: list[str]) -> tuple[list[str]
             goals.append(words)
             settings.append(each.env | settings_in(each.arguments))
     for_gpu = [[name] for name in switches.cuda_switches(filterfalse(_CHORE.search, targets))]
+    # One that a plain `make` builds anyway is only a part, and may pass where the whole fails.
+    parts = _parts_of(targets[:1], makefile)
+    for_gpu = [words for words in for_gpu if words in goals or words[0] not in parts]
     for_gpu.sort(key=lambda words: words not in goals)
     goal = next(iter(for_gpu + sorted(goals, key=bool)), [])
     chosen = for_cuda(each for words, each in zip(goals, settings, strict=True) if words == goal)
     return goal, {name: value for name, value in chosen.items() if re.search(rf"\b{name}\b", draft.code)}
+
+
+def _parts_of(goals: list[str], makefile: str) -> set[str]:
+    """Their prerequisites, direct or not."""
+    rules = re.findall(rf"{_TARGETS.pattern}(.*)", makefile, re.M)
+    parts: set[str] = set()
+    while goals:
+        needed = {word for names, words in rules if set(names.split()) & set(goals) for word in words.split()}
+        goals = list(needed - parts)
+        parts |= needed
+    return parts
 
 
 def _pass_toolkit(tree: Tree, draft: Draft) -> None:
