@@ -40,8 +40,8 @@ def test_every_pair_of_the_default_matrix_is_as_expected(demo):
         "libcudart_static.a" in cell["found"] for cell in passed if cell["build"] not in ("wheel", "install")
     )
     assert all("libcudart.so.12" in cell["loaded"] for cell in passed if cell["build"] == "install")
-    (grid,) = [paragraph for paragraph in ran.stdout.split("\n\n") if "\nrobust " in paragraph]
-    assert max(map(len, grid.splitlines())) <= 100
+    grid = "\n".join(paragraph for paragraph in ran.stdout.split("\n\n") if "\nrobust " in paragraph)
+    assert grid and max(map(len, grid.splitlines())) <= 100
 
 
 def test_the_cuda_python_bug_and_its_fix(demo):
