@@ -53,7 +53,8 @@ def test_a_first_night_and_a_second_with_a_regression(tmp_path, monkeypatch):
     (failed,) = (each for each in store.read(report).cells if each.outcome == "fail")
     assert failed.toolkit == "runfile-12.8" and "cupti_version.h" in (report / failed.log).read_text()
     assert github.summary.read_text().startswith("## cudamatrix: 1 regression")
-    assert f"### New failures (1)\n\n```text\n  {failed.id}\n" in github.summary.read_text()
+    assert "cupti-in-extras (1 cell, new)" in github.summary.read_text()
+    assert failed.id in github.summary.read_text()
     assert "cudamatrix-baseline-1-1" in github.restored
     assert "cudamatrix-compiled-1-of-1-1-1-shard" in github.restored
     assert list(github.cache["cudamatrix-compiled-1-of-1-2-1-shard"]["compiled"].glob("*.tar"))

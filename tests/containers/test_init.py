@@ -51,13 +51,13 @@ def test_try_finds_the_switch_and_the_package_and_keeps_a_failure_of_users(new_p
     makefile = "all: $(K_WITH_CUDA:1=k.o)\nk.o: k.cu\n\tnvcc $(FLAGS) -c k.cu\n"
     project = new_project(files={"Makefile": makefile, "k.cu": f"#include <utf8proc.h>\n{KERNEL}"})
     tried = project.call("init", "--try")
-    assert tried.code == 0, tried.out
-    assert "Amended: turned CUDA on with K_WITH_CUDA=1" in tried.out
-    assert "Amended: added libutf8proc-dev to `packages`" in tried.out
+    assert tried.code == 0, tried.stdout
+    assert "Amended: turned CUDA on with K_WITH_CUDA=1" in tried.stdout
+    assert "Amended: added libutf8proc-dev to `packages`" in tried.stdout
     assert project.run("--toolkit", "package-12.8", "--hints", "path").cell()["outcome"] == "pass"
 
     old = new_project(files={"Makefile": "k.o: k.cu\n\tnvcc -arch=sm_20 -c k.cu\n", "k.cu": KERNEL})
     tried = old.call("init", "--try")
     assert tried.code == 1
-    assert "gpu-arch-unsupported" in tried.out
-    assert "Amended" not in tried.out
+    assert "gpu-arch-unsupported" in tried.stdout
+    assert "Amended" not in tried.stdout
