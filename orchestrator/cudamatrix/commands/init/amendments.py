@@ -221,11 +221,13 @@ def _debian_package(failure: Failure) -> Iterator[Amendment]:
 def _uses(failure: Failure) -> Iterator[Amendment]:
     """Where no switch makes it run nvcc, and what it built still uses the toolkit."""
     result = failure.result
+    if not (result.cause == CUDA_NOT_USED and result.found and failure.draft.runs_nvcc):
+        return
     kernels = [path.name for path in failure.tree.own_kernels if failure.tree.is_main(path)]
     # A kernel that the build's files name was meant to be compiled, and was not.
     patterns = ["*.cu", "%.cu"] if kernels else []
     has_fallen_back = any(name in failure.draft.code for name in (*kernels, *patterns))
-    if result.cause == CUDA_NOT_USED and result.found and failure.draft.runs_nvcc and not has_fallen_back:
+    if not has_fallen_back:
         draft = deepcopy(failure.draft)
         draft.runs_nvcc = False
         yield Amendment(

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from cudamatrix.commands import run
 from cudamatrix.commands.init.amendments import Failure, amendments
 from cudamatrix.commands.init.debian import packages_for
 from cudamatrix.commands.why.fixes import failure_of
@@ -13,8 +14,6 @@ from cudamatrix.init.write import render
 from cudamatrix.model.errors import InfrastructureError
 from cudamatrix.model.progress import Progress
 from cudamatrix.model.results import Result
-from cudamatrix.plan import cells
-from cudamatrix.plan.jobs import job_of
 from cudamatrix.plan.load import load
 from cudamatrix.plan.selection import Selection
 from cudamatrix.runner.cells import Finished
@@ -64,23 +63,24 @@ def _amend(trials: Trials, tried: Tried, build: str) -> Finished:
                 continue
             trials.note(f"Trying again, having {amendment.words}.")
             amended = _build(trials, amendment.draft, build)
+            ending = failure_of(trials, amended)
             # `setup` is where packages are installed, so a failure there is the amendment's.
-            if amended.result.stage != "setup" and failure_of(trials, amended) not in seen:
+            if amended.result.stage != "setup" and ending not in seen:
                 break
             tried.rejected.append(amendment.words)
         else:
             break
         tried.draft, current = amendment.draft, amended
         tried.kept.append(amendment.words)
-        seen.append(failure_of(trials, current))
+        seen.append(ending)
     return current
 
 
 def _build(trials: Trials, draft: Draft, build: str) -> Finished:
     matrix = load(trials.matrix.path, render(draft))
     selection = Selection([build], (), draft.major_toolkits[:1], draft.cmakes[-1:], draft.hints[:1])
-    planned = cells.plan(matrix, profile=None, selection=selection, fidelity="assembled")
-    (finished,) = trials.run_all([job_of(matrix, planned.cells[0], planned.producers, "assembled")])
+    planned = run.plan(matrix, profile=None, selection=selection, shard=None, fidelity="assembled")
+    (finished,) = trials.run_all(planned.jobs[:1])
     if finished.result.outcome == "skip":
         raise InfrastructureError(f"{finished.result.id} cannot be built here: {finished.result.reason}")
     return finished
